@@ -1,0 +1,3 @@
+from vidmt.cli import main
+
+main()

@@ -1,0 +1,117 @@
+"""The settings of a workspace, with their defaults and bounds."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+Feature = Literal["appearance", "motion", "objects"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AlignedFiles(Section):
+    """A split as text files whose lines correspond."""
+
+    clips: str
+    source: str
+    target: str | None = None
+
+
+class CorpusSettings(Section):
+    source: str = "en"
+    target: str = "zh"
+    train: str | AlignedFiles | None = None
+    dev: str | AlignedFiles | None = None
+    test: str | AlignedFiles | None = None
+
+
+class VideoSettings(Section):
+    sources: list[str] = []
+    local_files: Literal["auto", "clips", "whole"] = "auto"
+    mirror_url: str = "https://s3.amazonaws.com/kinetics/600/val"
+    youtube_url: str = Field("https://www.youtube.com/watch?v={id}", pattern=r"\{id\}")
+    max_height: PositiveInt = 720
+    cookies: str | None = None
+    proxy: str | None = None
+    workers: int = Field(2, ge=1, le=64)
+    timeout_seconds: PositiveFloat = 180
+    backoff_seconds: PositiveFloat = 30
+    patience_minutes: PositiveFloat = 120
+
+
+class FeatureSettings(Section):
+    model: str
+    weights: str = "pretrained"
+    fps: float = Field(1.0, gt=0, le=60)
+    size: int | None = Field(None, ge=32, le=2048)
+    precision: Literal["fast", "exact"] = "fast"
+
+
+class AppearanceSettings(FeatureSettings):
+    model: str = "resnet152.tv_in1k"
+
+
+class MotionSettings(FeatureSettings):
+    model: str = "i3d_r50"
+    size: int = Field(224, ge=32, le=2048)
+
+
+class ObjectSettings(FeatureSettings):
+    model: str = "fasterrcnn_resnet50_fpn"
+    size: int = Field(600, ge=32, le=2048)
+    boxes: int = Field(36, ge=1, le=100)
+    proposals: int = Field(300, ge=1, le=2000)
+
+
+class FeaturesSettings(Section):
+    appearance: AppearanceSettings = AppearanceSettings()
+    motion: MotionSettings = MotionSettings()
+    objects: ObjectSettings = ObjectSettings()
+
+
+class ExtractionSettings(Section):
+    workers: int | None = Field(None, ge=1, le=256)
+    batch_size: PositiveInt | None = None
+    timeout_seconds: PositiveFloat = 120
+
+
+class TranslatorSettings(Section):
+    model: str = "spatial-han"
+    streams: list[Feature] | None = None  # unset: the model's own default
+    middle: Literal["none", "gru", "lstm"] = "none"
+    size: Literal["paper", "small"] = "paper"
+    missing: Literal["mask", "drop"] = "mask"
+    min_coverage: Share = 0.5
+
+
+class TrainingSettings(Section):
+    """What is left unset comes from the model's own regimen."""
+
+    minutes: PositiveFloat | None = None
+    steps: PositiveInt | None = None
+    seed: NonNegativeInt = 0
+    batch_size: PositiveInt | None = None
+    learning_rate: PositiveFloat | None = None
+    max_length: PositiveInt | None = None
+    patience: PositiveInt = 10
+    precision: Literal["fast", "exact"] = "fast"
+    processes: int = Field(1, ge=1, le=64)
+
+
+class SearchSettings(Section):
+    beam: int = Field(5, ge=1, le=100)
+    length_penalty: float = Field(1.0, ge=0, le=5)
+
+
+class Config(Section):
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    corpus: CorpusSettings = CorpusSettings()
+    videos: VideoSettings = VideoSettings()
+    features: FeaturesSettings = FeaturesSettings()
+    extraction: ExtractionSettings = ExtractionSettings()
+    translator: TranslatorSettings = TranslatorSettings()
+    training: TrainingSettings = TrainingSettings()
+    search: SearchSettings = SearchSettings()

@@ -1,0 +1,1 @@
+"""The steps, as plain functions that know nothing of the scheduler."""

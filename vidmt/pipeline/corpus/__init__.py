@@ -1,0 +1,1 @@
+"""Captions and the clips that they describe, from the formats that users bring."""

@@ -1,0 +1,40 @@
+"""What every corpus format is read into, and the checks that they share."""
+
+import re
+from typing import NamedTuple
+
+from vidmt.errors import VidmtError
+
+MAX_SENTENCE_CHARACTERS = 2000
+MAX_ID_CHARACTERS = 200
+CONTROL = re.compile(r"[\x00-\x1f]")
+
+
+class Row(NamedTuple):
+    place: str  # where in the file, for messages
+    clip: str
+    source: str
+    target: str | None = None
+    location: str | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+def check_length(sentence: str, where: str) -> None:
+    if len(sentence) > MAX_SENTENCE_CHARACTERS:
+        raise VidmtError(
+            f"{where}: a sentence of {len(sentence):,} characters is over the limit of "
+            f"{MAX_SENTENCE_CHARACTERS:,}; split it"
+        )
+
+
+def check_clip_id(clip: str, where: str) -> None:
+    if not clip:
+        raise VidmtError(f"{where}: the clip id is empty")
+    if len(clip) > MAX_ID_CHARACTERS or CONTROL.search(clip):
+        raise VidmtError(
+            f"{where}: the clip id {clip[:40]!r} has a control character or is over the limit of "
+            f"{MAX_ID_CHARACTERS} characters"
+        )
+    if clip == "#NAME?":
+        raise VidmtError(f"{where}: a spreadsheet took an id that begins with '-' for a formula")

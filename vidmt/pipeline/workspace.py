@@ -1,0 +1,139 @@
+"""A workspace: a folder with settings, a ledger, downloads, feature stores and runs."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vidmt.config import Config
+from vidmt.config_file import CONFIG_NAME, load_config
+from vidmt.errors import VidmtError, unknown
+from vidmt.models.catalogue import default_streams
+from vidmt.records import FEATURES, Recipe
+from vidmt.storage.ledger import Ledger, State
+from vidmt.storage.runs import Runs
+from vidmt.storage.store import FeatureStore
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    config: Config
+
+    @classmethod
+    def open(
+        cls, root: Path | str, overrides: Sequence[str] = (), need_config: bool = False
+    ) -> "Workspace":
+        root = Path(root).expanduser().resolve()
+        if need_config and not overrides and not (root / CONFIG_NAME).exists():
+            raise VidmtError(f"{root} has no {CONFIG_NAME}; pass -C DIR, or run `vidmt init DIR`")
+        return cls(root, load_config(root / CONFIG_NAME, overrides))
+
+    def path(self, setting: str) -> Path:
+        return self.root / Path(setting).expanduser()
+
+    def portable(self, path: Path | str) -> str:
+        """A path as the ledger keeps it, so that the workspace can be moved."""
+        return str(path).removeprefix(f"{self.root}/")
+
+    @property
+    def downloads(self) -> Path:
+        return self.root / "downloads"
+
+    @property
+    def stores(self) -> Path:
+        return self.root / "features"
+
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.root / "runs")
+
+    @property
+    def streams(self) -> list[str]:
+        """The features that the translator reads."""
+        translator = self.config.translator
+        if translator.streams is None:
+            return default_streams(translator.model)
+        return [feature for feature in FEATURES if feature in translator.streams]
+
+    @property
+    def features(self) -> list[str]:
+        """The features that have a section in the settings, and those the translator reads."""
+        wanted = {*self.config.features.model_fields_set, *self.streams}
+        return [feature for feature in FEATURES if feature in wanted]
+
+    @cached_property
+    def _recipes(self) -> dict[str, Recipe]:
+        return {}
+
+    def recipe(self, feature: str) -> Recipe:
+        if feature not in FEATURES:
+            raise unknown("feature", feature, FEATURES)
+        if feature not in self._recipes:  # hashing a weights file takes a moment
+            settings = getattr(self.config.features, feature)
+            recipe = Recipe(feature, settings.model)
+            if not recipe.imported:
+                fields = settings.model_dump() | {"weights": self._identify(settings.weights)}
+                if settings.model.endswith(".yaml") and self.path(settings.model).is_file():
+                    fields["model"] += "@" + self._identify(settings.model)
+                recipe = Recipe(feature, **fields)
+            self._recipes[feature] = recipe
+        return self._recipes[feature]
+
+    def _identify(self, weights: str) -> str:
+        if weights in ("pretrained", "random"):
+            return weights
+        if not self.path(weights).is_file():
+            raise VidmtError(f"{self.path(weights)}: no such weights file")
+        with self.path(weights).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def ledger(self, create: bool = True) -> Ledger:
+        """Looking at a workspace that has no ledger yet leaves none behind."""
+        file = self.root / "ledger.sqlite"
+        if create:
+            self.root.mkdir(parents=True, exist_ok=True)
+        return Ledger(file if create or file.exists() else ":memory:")
+
+    def store(self, name: str) -> FeatureStore:
+        # The ledger is read first: whatever it calls done was published before.
+        with self.ledger(create=False) as ledger:
+            expected = ledger.extractions(name, State.DONE)
+        return FeatureStore(self.stores / name, expected)
+
+    @contextmanager
+    def exclusive(self, *resources: str) -> Iterator[None]:
+        """Be the only writer of, say, the downloads. The system frees the lock on a kill."""
+        with ExitStack() as held:
+            for resource in resources:
+                try:
+                    held.enter_context(FileLock(self.root / ".locks" / resource, timeout=0))
+                except Timeout:
+                    raise VidmtError(
+                        f"another vidmt command is working on the {resource} of {self.root}; "
+                        "run this one when it has finished"
+                    ) from None
+            yield
+
+
+def open_features(
+    workspace: Path | str, feature: str, overrides: Iterable[str] = ()
+) -> FeatureStore:
+    """The store of the workspace's recipe for a feature, as a mapping from clip id.
+
+    `overrides` are `key=value` settings, as for `--set`. Where no settings name the feature,
+    as after `vidmt extract PATH --set ...`, the feature's only store is meant.
+    """
+    opened = Workspace.open(workspace, list(overrides))
+    wanted = opened.recipe(feature).name
+    present = sorted(store.name for store in opened.stores.glob(f"{feature}-*"))
+    if feature not in opened.config.features.model_fields_set and len(present) == 1:
+        wanted = present[0]
+    if wanted not in present:
+        others = f"; it has {', '.join(present)}, made with other settings" if present else ""
+        raise VidmtError(f"{opened.root} has no store {wanted}{others}; run `vidmt extract`")
+    return opened.store(wanted)

@@ -1,0 +1,23 @@
+"""Progress bars and notices. Both go to standard error; bars only when it is a terminal."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+console = Console(stderr=True)
+log = logging.getLogger("vidmt")
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Yields rich's `update` for one bar: call it with `advance=`, `total=` and the like."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    hidden = not console.is_terminal or total == 0
+    with Progress(
+        *columns, console=console, transient=True, disable=hidden, redirect_stdout=False
+    ) as progress:
+        task = progress.add_task(description, total=total)
+        yield lambda **changes: progress.update(task, **changes)

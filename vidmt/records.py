@@ -1,0 +1,107 @@
+"""The small records that all layers share. None of them opens a file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+FEATURES = ("appearance", "motion", "objects")
+SPLITS = ("train", "dev", "test")
+LOOSE = "files"  # the "split" of videos that were extracted without a corpus
+PADDING_LABEL = -1  # marks a slot that holds no box
+
+
+def short_hash(content: Any, length: int = 10) -> str:
+    """A stable name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:length]
+
+
+class Reason(StrEnum):
+    """Why a clip has no video or no features."""
+
+    NOT_FOUND = "not_found"
+    PRIVATE = "private"
+    LOGIN = "login"
+    REGION = "region"
+    REMOVED = "removed"
+    UNAVAILABLE = "unavailable"
+    CORRUPT = "corrupt"
+    WRONG_LENGTH = "wrong_length"
+    AMBIGUOUS = "ambiguous"
+    TOO_LARGE = "too_large"
+    # These say nothing about the clip, which stays pending.
+    THROTTLED = "throttled"
+    BLOCKED = "blocked"
+    SETUP = "setup"
+    NETWORK = "network"
+    TIMEOUT = "timeout"
+
+
+class Clip(NamedTuple):
+    id: str
+    split: str
+    start: float | None = None  # seconds into the whole video
+    end: float | None = None
+    location: str | None = None  # a path or URL that the corpus gives
+    youtube_id: str | None = None
+
+
+class Sentence(NamedTuple):
+    id: str
+    clip: str
+    source: str
+    target: str | None
+
+
+class Segment(NamedTuple):
+    """The seconds of a file that make up a clip."""
+
+    path: str
+    start: float = 0.0
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class Features:
+    """One clip's features, a row for each sampled moment."""
+
+    values: ndarray  # float16 [rows, width], or [rows, boxes, width] for objects
+    times: ndarray | None = None  # float64 [rows], seconds from the clip's start
+    boxes: ndarray | None = None  # float32 [rows, boxes, 4]: x1, y1, x2, y2 as fractions
+    scores: ndarray | None = None  # float32 [rows, boxes]
+    labels: ndarray | None = None  # int16 [rows, boxes]
+
+    def arrays(self) -> dict[str, ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a feature's values, and nothing else."""
+
+    feature: str
+    model: str
+    weights: str | None = None  # "pretrained", "random" or a file's SHA-256
+    fps: float | None = None
+    size: int | None = None
+    precision: str | None = None
+    boxes: int | None = None
+    proposals: int | None = None
+
+    @property
+    def imported(self) -> bool:
+        return self.model.partition(":")[0] == "imported"
+
+    @property
+    def name(self) -> str:
+        return f"{self.feature}-{short_hash(self.to_json())}"
+
+    def to_json(self) -> dict[str, Any]:
+        # Unset fields are left out, so that adding one renames no store.
+        return {key: value for key, value in asdict(self).items() if value is not None}

@@ -1,0 +1,1 @@
+"""What lasts on disk: the ledger, feature stores and runs."""

@@ -1,0 +1,137 @@
+"""Zarr arrays whose rows are appended once, in checksummed chunks, and read back quickly."""
+
+import os
+import sys
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import google_crc32c
+import numpy as np
+
+from vidmt.errors import DamagedData
+from vidmt.storage.files import read_json
+
+CHUNK_BYTES = 2**14  # or one row, where a row is larger
+SHARD_BYTES = 2**26
+CRC_BYTES = 4
+
+
+def checksum(array: np.ndarray, running: int = 0) -> int:
+    """CRC-32C of a contiguous array, continuing from the arrays before it."""
+    return google_crc32c.extend(running, array.reshape(-1).view(np.uint8))
+
+
+class ShardWriter:
+    """Holds at most one shard in memory and writes each shard once."""
+
+    def __init__(self, folder: Path, like: np.ndarray) -> None:
+        row_bytes = like.itemsize * prod(like.shape[1:])
+        self._folder = folder
+        self._chunk_rows = max(1, CHUNK_BYTES // row_bytes)
+        chunks = max(1, SHARD_BYTES // (self._chunk_rows * row_bytes))
+        self._buffer = np.empty((chunks * self._chunk_rows, *like.shape[1:]), like.dtype)
+        self._buffered = 0
+        self._array: Any = None
+
+    def append(self, rows: np.ndarray) -> None:
+        while len(rows):
+            fitting = rows[: len(self._buffer) - self._buffered]
+            self._buffer[self._buffered : self._buffered + len(fitting)] = fitting
+            self._buffered += len(fitting)
+            rows = rows[len(fitting) :]
+            if self._buffered == len(self._buffer):
+                self.flush()
+
+    def flush(self) -> None:
+        if self._buffered:
+            if self._array is None:
+                self._array = self._create()
+            self._array.append(self._buffer[: self._buffered])
+            self._buffered = 0
+
+    def _create(self) -> Any:
+        import zarr  # slow to import, and readers do without it
+
+        row_shape = self._buffer.shape[1:]
+        chunk_rows = min(self._chunk_rows, self._buffered)
+        shard_rows = -(-self._buffered // chunk_rows) * chunk_rows
+        return zarr.create_array(
+            self._folder,
+            shape=(0, *row_shape),
+            dtype=self._buffer.dtype,
+            chunks=(chunk_rows, *row_shape),
+            shards=(shard_rows, *row_shape),
+            compressors=zarr.codecs.Crc32cCodec(),
+            chunk_key_encoding={"name": "default", "separator": "."},
+            config={"write_empty_chunks": True},  # all-zero rows are data, not a gap
+        )
+
+
+class ShardReader:
+    """Reads rows straight from the shards.
+
+    zarr itself fills a lost shard with zeros, and takes ten times as long over a clip.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        try:
+            metadata = read_json(folder / "zarr.json")
+            self.row_shape = tuple(metadata["shape"][1:])
+            self.dtype = np.dtype(metadata["data_type"])
+            self._shard_rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
+            self._chunk_rows = metadata["codecs"][0]["configuration"]["chunk_shape"][0]
+        except (FileNotFoundError, LookupError, TypeError):
+            raise DamagedData(f"{folder / 'zarr.json'} is lost or damaged") from None
+        self._folder = str(folder)
+        self._offsets: dict[int, list[int]] = {}
+
+    def read(self, start: int, out: np.ndarray) -> None:
+        """Fill a contiguous array with the rows from `start` on."""
+        while len(out):
+            shard, row = divmod(start, self._shard_rows)
+            count = min(len(out), self._shard_rows - row)
+            self._read_shard(shard, row, out[:count])
+            start, out = start + count, out[count:]
+
+    def _read_shard(self, shard: int, row: int, out: np.ndarray) -> None:
+        file = f"{self._folder}/c.{shard}{'.0' * len(self.row_shape)}"
+        try:
+            descriptor = os.open(file, os.O_RDONLY)
+        except FileNotFoundError:
+            raise DamagedData(f"{file} is lost") from None
+        try:
+            if shard not in self._offsets:
+                self._offsets[shard] = self._read_index(descriptor, file)
+            while len(out):
+                chunk, skipped = divmod(row, self._chunk_rows)
+                count = min(len(out), self._chunk_rows - skipped)
+                whole = count == self._chunk_rows
+                rows = out[:count] if whole else np.empty_like(out, shape=self._chunk_shape)
+                _read_checked(descriptor, self._offsets[shard][chunk], rows, file)
+                if not whole:
+                    out[:count] = rows[skipped : skipped + count]
+                row, out = row + count, out[count:]
+        finally:
+            os.close(descriptor)
+
+    @property
+    def _chunk_shape(self) -> tuple[int, ...]:
+        return (self._chunk_rows, *self.row_shape)
+
+    def _read_index(self, descriptor: int, file: str) -> list[int]:
+        """A shard ends with the offset and length of each of its chunks."""
+        index = np.empty((self._shard_rows // self._chunk_rows, 2), "<u8")
+        offset = os.fstat(descriptor).st_size - index.nbytes - CRC_BYTES
+        _read_checked(descriptor, offset, index, file)
+        return index[:, 0].tolist()
+
+
+def _read_checked(descriptor: int, offset: int, out: np.ndarray, file: str) -> None:
+    stored = bytearray(CRC_BYTES)
+    if (
+        not 0 <= offset < sys.maxsize
+        or os.preadv(descriptor, [out.data, stored], offset) != out.nbytes + CRC_BYTES
+        or checksum(out) != int.from_bytes(stored, "little")
+    ):
+        raise DamagedData(f"{file} is damaged: it fails its checksum")

@@ -1,0 +1,136 @@
+"""Reading a feature store.
+
+A store is a Zarr group of parts. A part is a group of arrays with the rows of many clips, and its
+attributes say which rows are whose. Parts are numbered; a later one supersedes an earlier.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vidmt.errors import DamagedData
+from vidmt.records import Features, Recipe, short_hash
+from vidmt.storage.files import read_json, require_format
+from vidmt.storage.shards import ShardReader, checksum
+
+FORMAT = 1
+METADATA = "zarr.json"
+
+
+class Entry(NamedTuple):
+    start: int
+    stop: int
+    checksum: int  # of the values; a sound shard in another's place fails it
+    digest: str | None  # of the video or file that the rows came from
+
+
+class Part:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            attributes = read_json(folder / METADATA)["attributes"]
+            self.arrays: list[str] = attributes["arrays"]
+            self.clips: dict[str, list | None] = attributes["clips"]  # None withdraws a clip
+            sound = attributes["checksum"] == short_hash([self.arrays, self.clips])
+        except (LookupError, TypeError):
+            sound = False
+        if not sound:
+            raise DamagedData(f"{folder / METADATA} is damaged: it fails its checksum")
+        self._readers: dict[str, ShardReader] = {}
+
+    def reader(self, array: str) -> ShardReader:
+        if array not in self._readers:
+            self._readers[array] = ShardReader(self.folder / array)
+        return self._readers[array]
+
+
+def part_folders(store: Path) -> list[Path]:
+    """Oldest first, published or not."""
+    return sorted(folder for folder in store.glob("part-*") if folder.is_dir())
+
+
+def stored_recipe(store: Path) -> Recipe:
+    attributes = read_json(store / METADATA)["attributes"]
+    require_format(store, attributes["vidmt_format"], FORMAT)
+    return Recipe(**attributes["recipe"])
+
+
+class FeatureStore(Mapping[str, Features]):
+    """Clip id to features, as they stood when the store was opened.
+
+    A clip that was never stored is a `KeyError`. One that is lost or altered is `DamagedData`:
+    `expected` names the clips known to have been stored, so that a lost part is noticed too.
+    """
+
+    def __init__(self, folder: Path, expected: Iterable[str] = ()) -> None:
+        self.folder = folder
+        self.damaged_parts: list[Path] = []
+        if (folder / METADATA).exists():
+            stored_recipe(folder)
+        self._homes: dict[str, Part | None] = dict.fromkeys(expected)
+        for part in self._published_parts():
+            self._homes.update(dict.fromkeys(part.clips, part))
+            for clip, entry in part.clips.items():
+                if entry is None:
+                    del self._homes[clip]
+
+    def _published_parts(self) -> Iterator[Part]:
+        for folder in part_folders(self.folder):
+            try:
+                yield Part(folder)
+            except FileNotFoundError:
+                continue  # still being written, or left by a kill
+            except DamagedData:
+                self.damaged_parts.append(folder)
+
+    def __len__(self) -> int:
+        return len(self._homes)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._homes)
+
+    def __contains__(self, clip: object) -> bool:
+        return clip in self._homes
+
+    def __getitem__(self, clip: str) -> Features:
+        arrays = self._locate(clip)[0].arrays
+        return Features(**{array: self.read(clip, array) for array in arrays})
+
+    def entry(self, clip: str) -> Entry:
+        return self._locate(clip)[1]
+
+    def digests(self) -> dict[str, str | None]:
+        """What each readable clip was made from."""
+        return {clip: self.entry(clip).digest for clip, part in self._homes.items() if part}
+
+    def has(self, clip: str, array: str) -> bool:
+        return array in self._locate(clip)[0].arrays
+
+    def shape(self, clip: str, array: str = "values") -> tuple[int, ...]:
+        part, entry = self._locate(clip)
+        return (entry.stop - entry.start, *part.reader(array).row_shape)
+
+    def read(self, clip: str, array: str = "values", out: np.ndarray | None = None) -> np.ndarray:
+        """One array of one clip, optionally straight into a slice of a batch."""
+        part, entry = self._locate(clip)
+        try:
+            reader = part.reader(array)
+            if out is None:
+                out = np.empty((entry.stop - entry.start, *reader.row_shape), reader.dtype)
+            reader.read(entry.start, out)
+            if array == "values" and checksum(out) != entry.checksum:
+                raise DamagedData(f"{part.folder} holds other values than were written")
+        except DamagedData as error:
+            raise DamagedData(f"clip {clip}: {error}; run `vidmt verify --repair`") from None
+        return out
+
+    def _locate(self, clip: str) -> tuple[Part, Entry]:
+        part = self._homes[clip]
+        if part is None:
+            raise DamagedData(
+                f"clip {clip}: its part of {self.folder} is lost or damaged; "
+                "run `vidmt verify --repair`"
+            )
+        return part, Entry._make(part.clips[clip] or ())

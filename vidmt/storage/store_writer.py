@@ -1,0 +1,62 @@
+"""Adding parts to a feature store."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+from vidmt.records import Features, Recipe, short_hash
+from vidmt.storage.files import sync, write_json
+from vidmt.storage.shards import ShardWriter, checksum
+from vidmt.storage.store import FORMAT, METADATA, Entry, part_folders
+
+
+def _write_group(folder: Path, **attributes: Any) -> None:
+    group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    write_json(folder / METADATA, group)
+
+
+class PartWriter:
+    """One new part, invisible until `publish`. A clip's rows may arrive in several pieces."""
+
+    def __init__(self, store: Path, recipe: Recipe) -> None:
+        self.clips: dict[str, Entry | None] = {}
+        self._store, self._recipe = store, recipe
+        last = max((int(part.name.split("-")[1]) for part in part_folders(store)), default=0)
+        # The random ending keeps concurrent writers apart.
+        self._folder = store / f"part-{last + 1:08d}-{uuid.uuid4().hex[:8]}"
+        self._arrays: dict[str, ShardWriter] = {}
+        self._clip_start = self._rows = self._checksum = 0
+
+    def append(self, features: Features) -> None:
+        for name, rows in features.arrays().items():
+            if name not in self._arrays:
+                self._arrays[name] = ShardWriter(self._folder / name, like=rows)
+            self._arrays[name].append(rows)
+        self._rows += len(features.values)
+        self._checksum = checksum(features.values, self._checksum)
+
+    def end_clip(self, clip: str, digest: str | None) -> None:
+        """Give the rows appended since the last clip to this one."""
+        self.clips[clip] = Entry(self._clip_start, self._rows, self._checksum, digest)
+        self.abandon_clip()
+
+    def abandon_clip(self) -> None:
+        self._clip_start, self._checksum = self._rows, 0
+
+    def withdraw(self, clip: str) -> None:
+        """Hide what earlier parts hold for a clip."""
+        self.clips[clip] = None
+
+    def publish(self) -> None:
+        if not self.clips:
+            return
+        if not (self._store / METADATA).exists():
+            _write_group(self._store, vidmt_format=FORMAT, recipe=self._recipe.to_json())
+        for array in self._arrays.values():
+            array.flush()
+        for path in self._folder.rglob("*"):
+            sync(path)  # zarr does not, and the index must never outlive its data
+        arrays = list(self._arrays)
+        digest = short_hash([arrays, self.clips])
+        _write_group(self._folder, arrays=arrays, clips=self.clips, checksum=digest)
+        sync(self._folder)

@@ -1,0 +1,27 @@
+"""Reading the text files that users write."""
+
+from pathlib import Path
+
+from vidmt.errors import VidmtError
+
+MAX_TEXT_BYTES = 2 * 2**30
+
+
+def read_text(file: Path) -> str:
+    try:
+        if file.stat().st_size > MAX_TEXT_BYTES:
+            raise VidmtError(f"{file}: larger than the limit of 2 GiB for a text file")
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise VidmtError(f"{file}: not UTF-8 (byte {error.start}); save it as UTF-8") from None
+    except OSError as error:
+        raise VidmtError(f"{file}: {error.strerror}") from None
+
+
+def split_lines(text: str) -> list[str]:
+    # `splitlines` also breaks at U+2028 and its kin, which would misalign parallel files.
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def read_lines(file: Path) -> list[str]:
+    return split_lines(read_text(file))
