@@ -84,7 +84,9 @@ class TranslatorSettings(Section):
     middle: Literal["none", "gru", "lstm"] = "none"
     size: Literal["paper", "small"] = "paper"
     missing: Literal["mask", "drop"] = "mask"
+    drop_without: list[Feature] | None = None  # what "drop" looks for; unset: the streams
     min_coverage: Share = 0.5
+    mask: str | None = Field(None, pattern=r"^(color|noun|verb|progressive:\d+)$")
 
 
 class TrainingSettings(Section):

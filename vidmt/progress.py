@@ -21,3 +21,19 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., 
     ) as progress:
         task = progress.add_task(description, total=total)
         yield lambda **changes: progress.update(task, **changes)
+
+
+def show_notices(bars: bool = True) -> None:
+    """For programs; a library's caller decides about logging for itself."""
+    console.quiet = not bars
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.handlers = [_Notices()]
+
+
+class _Notices(logging.Handler):
+    """Prints above any bar, and never takes a user's text for markup."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        style = "yellow" if record.levelno >= logging.WARNING else "dim"
+        console.out(record.getMessage(), style=style, highlight=False)

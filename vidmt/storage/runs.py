@@ -29,6 +29,9 @@ class Run:
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.safetensors"
 
+    def evaluation(self, split: str) -> Path:
+        return self.folder / f"evaluation-{split}.json"
+
     @property
     def started(self) -> bool:
         return (self.folder / "run.json").exists()

@@ -4,7 +4,8 @@ A store is a Zarr group of parts. A part is a group of arrays with the rows of m
 attributes say which rows are whose. Parts are numbered; a later one supersedes an earlier.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +50,11 @@ class Part:
 def part_folders(store: Path) -> list[Path]:
     """Oldest first, published or not."""
     return sorted(folder for folder in store.glob("part-*") if folder.is_dir())
+
+
+def spaced_rows(stored: int, most: int) -> np.ndarray:
+    count = min(stored, most)
+    return (2 * np.arange(count) + 1) * stored // (2 * count)
 
 
 def stored_recipe(store: Path) -> Recipe:
@@ -125,6 +131,25 @@ class FeatureStore(Mapping[str, Features]):
         except DamagedData as error:
             raise DamagedData(f"clip {clip}: {error}; run `vidmt verify --repair`") from None
         return out
+
+    def read_batch(
+        self, clips: Sequence[str], array: str = "values", most_rows: int = sys.maxsize
+    ) -> tuple[np.ndarray, list[int]]:
+        """[clips, rows, ...] padded with zeros, and each one's length.
+
+        Of a clip with more than `most_rows`, evenly spaced rows are taken.
+        """
+        stored = [self.shape(clip, array)[0] for clip in clips]
+        lengths = [min(rows, most_rows) for rows in stored]
+        reader = self._locate(clips[0])[0].reader(array)
+        batch = np.empty((len(clips), max(lengths), *reader.row_shape), reader.dtype)
+        for clip, rows, length, out in zip(clips, stored, lengths, batch, strict=True):
+            if rows == length:
+                self.read(clip, array, out[:length])
+            else:
+                out[:length] = self.read(clip, array)[spaced_rows(rows, length)]
+            out[length:] = 0
+        return batch, lengths
 
     def _locate(self, clip: str) -> tuple[Part, Entry]:
         part = self._homes[clip]

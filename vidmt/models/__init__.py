@@ -1,0 +1,1 @@
+"""Torch modules: extractors and translators. They read no files but their weights."""

@@ -1,0 +1,43 @@
+"""Choosing a device, and the number format that is fast on it."""
+
+import ctypes
+import platform
+
+import torch
+
+from vidmt.errors import VidmtError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def choose_device(setting: str) -> torch.device:
+    if setting == "auto":
+        setting = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(setting)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise VidmtError(
+            f"device = '{setting}', but torch sees {torch.cuda.device_count()} GPUs; "
+            "`vidmt doctor` checks the set-up"
+        )
+    return device
+
+
+def working_dtype(device: torch.device, precision: str) -> torch.dtype:
+    """bfloat16 in `fast`, where the hardware has instructions for it."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native and precision == "fast" else torch.float32
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks; it otherwise maps and zeroes every big tensor afresh."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**30)

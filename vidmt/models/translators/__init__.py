@@ -1,0 +1,1 @@
+"""Translators, the parts that they share, and search."""

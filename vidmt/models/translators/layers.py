@@ -1,0 +1,63 @@
+"""Small layers that all the translators use."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+def angles(start: int, length: int, width: int, device: torch.device) -> Tensor:
+    """[length, width / 2]: each position at each frequency of Vaswani et al. (2017)."""
+    frequencies = torch.exp(torch.arange(0, width, 2, device=device) * -math.log(1e4) / width)
+    return torch.arange(start, start + length, device=device)[:, None] * frequencies
+
+
+def positional_encoding(like: Tensor, start: int = 0, axis: int = -2) -> Tensor:
+    """Sinusoids for the positions along `axis`, shaped to be added to `like`."""
+    phase = angles(start, like.shape[axis], like.shape[-1], like.device)
+    encoding = torch.stack([phase.sin(), phase.cos()], dim=-1).flatten(1).to(like.dtype)
+    return encoding.view(len(phase), *[1] * (-2 - axis), -1)
+
+
+class Dropout(nn.Module):
+    """Dropout that draws eight units from each random number, for torch's is slow on a CPU."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped = round(rate * 256)  # of a byte's values
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (self.training and self.dropped):
+            return inputs
+        if inputs.is_cuda:
+            return nn.functional.dropout(inputs, self.dropped / 256)
+        words = torch.empty(-(-inputs.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
+        noise = words.view(torch.uint8)[: inputs.numel()].view(inputs.shape).to(inputs.dtype)
+        kept = noise.sub_(self.dropped - 1).clamp_(0, 1)
+        return inputs * kept.mul_(256 / (256 - self.dropped))
+
+
+class FeatureInput(nn.Module):
+    """Standardises stored features, whose scale differs by extractor, and projects them."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, stored_width: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(stored_width))
+        self.register_buffer("scale", torch.ones(stored_width))
+        self.project = nn.Linear(stored_width, width)
+
+    def calibrate(self, rows: Tensor) -> None:
+        deviation = rows.std(dim=0, correction=0)
+        self.mean.copy_(rows.mean(dim=0))
+        # The floor keeps units that hardly ever fire from being blown up.
+        self.scale.copy_(1 / (deviation + 0.1 * deviation.mean() + 1e-6))
+
+    def forward(self, values: Tensor) -> Tensor:
+        # Folded into the weights, standardising costs no pass over the features.
+        weight = self.project.weight * self.scale
+        bias = self.project.bias - (weight * self.mean).sum(dim=1)
+        reduced = torch.is_autocast_enabled(values.device.type)
+        return nn.functional.linear(values if reduced else values.to(weight.dtype), weight, bias)

@@ -1,0 +1,1 @@
+"""Scoring translations, and asking whether the video helped."""
