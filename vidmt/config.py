@@ -108,6 +108,10 @@ class SearchSettings(Section):
     length_penalty: float = Field(1.0, ge=0, le=5)
 
 
+class StudySettings(Section):
+    twin: bool = True  # whether `run` also trains the text-only twin
+
+
 class Config(Section):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     corpus: CorpusSettings = CorpusSettings()
@@ -117,3 +121,4 @@ class Config(Section):
     translator: TranslatorSettings = TranslatorSettings()
     training: TrainingSettings = TrainingSettings()
     search: SearchSettings = SearchSettings()
+    study: StudySettings = StudySettings()

@@ -87,7 +87,7 @@ class Recipe:
 
     feature: str
     model: str
-    weights: str | None = None  # "pretrained", "random" or a file's SHA-256
+    weights: str | None = None  # "pretrained", "random" or the start of a file's SHA-256
     fps: float | None = None
     size: int | None = None
     precision: str | None = None

@@ -1,5 +1,7 @@
 """Reading the text files that users write."""
 
+import io
+import sys
 from pathlib import Path
 
 from vidmt.errors import VidmtError
@@ -25,3 +27,10 @@ def split_lines(text: str) -> list[str]:
 
 def read_lines(file: Path) -> list[str]:
     return split_lines(read_text(file))
+
+
+def read_standard_input() -> list[str]:
+    try:
+        return split_lines(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig").read())
+    except UnicodeDecodeError:
+        raise VidmtError("standard input is not UTF-8") from None

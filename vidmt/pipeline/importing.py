@@ -69,7 +69,9 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str,
 def _files(path: Path) -> Iterator[dict[str, Loader]]:
     if path.is_dir() or (path.is_file() and path.suffix.lower() in SUFFIXES):
         found = sorted(path.rglob("*")) if path.is_dir() else [path]
-        yield _usable(path, [(str(f), f.stat().st_size, f.read_bytes) for f in found if f.is_file()])
+        yield _usable(
+            path, [(str(f), f.stat().st_size, f.read_bytes) for f in found if f.is_file()]
+        )
         return
     try:
         archive = zipfile.ZipFile(path)
@@ -81,7 +83,8 @@ def _files(path: Path) -> Iterator[dict[str, Loader]]:
 
 
 def _usable(path: Path, candidates: list[tuple[str, int, Loader]]) -> dict[str, Loader]:
-    files, by_clip = {}, {}
+    files: dict[str, Loader] = {}
+    by_clip: dict[str, str] = {}
     for name, size, load in candidates:
         file = PurePosixPath(name)
         if file.suffix.lower() in SUFFIXES and not file.name.startswith("."):
@@ -121,10 +124,13 @@ def _read(load: Loader, feature: str, row_shape: tuple[int, ...] | None) -> Feat
         raise ValueError(f"has shape {values.shape}, not ({', '.join(axes)})")
     if row_shape and values.shape[1:] != row_shape:
         raise ValueError(f"has rows of shape {values.shape[1:]}, but the store's are {row_shape}")
-    shapes = {"times": (values.shape[:1], np.float64)}
+    shapes: dict[str, tuple[tuple[int, ...], Any]] = {"times": (values.shape[:1], np.float64)}
     if feature == "objects":
         shapes["boxes"] = ((*values.shape[:2], 4), np.float32)
-        shapes["scores"], shapes["labels"] = (values.shape[:2], np.float32), (values.shape[:2], np.int16)
+        shapes["scores"], shapes["labels"] = (
+            (values.shape[:2], np.float32),
+            (values.shape[:2], np.int16),
+        )
     extras = {key: _checked(key, arrays[key], *shapes[key]) for key in shapes if key in arrays}
     if "boxes" in extras and np.abs(extras["boxes"]).max() > 2:
         raise ValueError("boxes are in pixels; give them as fractions of the frame")

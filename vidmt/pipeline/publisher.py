@@ -18,7 +18,11 @@ LEAST_SECONDS_PER_PART = 20
 class Publisher:
     """The caller holds the workspace's lock on features."""
 
-    def __init__(self, workspace: Workspace, ledger: Ledger, recipe: Recipe, corpus_size: int) -> None:
+    _arrays: list[str] | None  # of the open part
+
+    def __init__(
+        self, workspace: Workspace, ledger: Ledger, recipe: Recipe, corpus_size: int
+    ) -> None:
         self._ledger, self._recipe = ledger, recipe
         self._store = workspace.stores / recipe.name
         self._least_clips = corpus_size // PARTS_PER_CORPUS
@@ -67,5 +71,5 @@ class Publisher:
 
     def _begin_part(self) -> None:
         self._part = PartWriter(self._store, self._recipe)
-        self._arrays: list[str] | None = None
+        self._arrays = None
         self._began, self._writing = time.monotonic(), False

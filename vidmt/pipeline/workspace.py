@@ -1,6 +1,5 @@
 """A workspace: a folder with settings, a ledger, downloads, feature stores and runs."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -14,9 +13,12 @@ from vidmt.config_file import CONFIG_NAME, load_config
 from vidmt.errors import VidmtError, unknown
 from vidmt.models.catalogue import default_streams
 from vidmt.records import FEATURES, Recipe
+from vidmt.storage.files import short_digest
 from vidmt.storage.ledger import Ledger, State
 from vidmt.storage.runs import Runs
 from vidmt.storage.store import FeatureStore
+
+LEDGER_NAME = "ledger.sqlite"
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class Workspace:
         cls, root: Path | str, overrides: Sequence[str] = (), need_config: bool = False
     ) -> "Workspace":
         root = Path(root).expanduser().resolve()
-        if need_config and not overrides and not (root / CONFIG_NAME).exists():
+        in_use = overrides or (root / CONFIG_NAME).exists() or (root / LEDGER_NAME).exists()
+        if need_config and not in_use:
             raise VidmtError(f"{root} has no {CONFIG_NAME}; pass -C DIR, or run `vidmt init DIR`")
         return cls(root, load_config(root / CONFIG_NAME, overrides))
 
@@ -39,6 +42,9 @@ class Workspace:
     def portable(self, path: Path | str) -> str:
         """A path as the ledger keeps it, so that the workspace can be moved."""
         return str(path).removeprefix(f"{self.root}/")
+
+    def absolute(self, portable: str) -> str:
+        return portable if portable.startswith("/") else f"{self.root}/{portable}"
 
     @property
     def downloads(self) -> Path:
@@ -78,8 +84,8 @@ class Workspace:
             recipe = Recipe(feature, settings.model)
             if not recipe.imported:
                 fields = settings.model_dump() | {"weights": self._identify(settings.weights)}
-                if settings.model.endswith(".yaml") and self.path(settings.model).is_file():
-                    fields["model"] += "@" + self._identify(settings.model)
+                if (local := self.path(settings.model)).is_file():  # a detectron2 config
+                    fields["model"] = f"{local.name}@{short_digest(local)}"
                 recipe = Recipe(feature, **fields)
             self._recipes[feature] = recipe
         return self._recipes[feature]
@@ -89,15 +95,34 @@ class Workspace:
             return weights
         if not self.path(weights).is_file():
             raise VidmtError(f"{self.path(weights)}: no such weights file")
-        with self.path(weights).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return short_digest(self.path(weights))
+
+    def recipes_in_use(self) -> dict[str, Recipe]:
+        """By store: what the settings name, and what any run was trained on."""
+        recipes = [self.recipe(feature) for feature in FEATURES]
+        recipes += [recipe for run in self.runs.all() for recipe in run.recipes.values()]
+        return {recipe.name: recipe for recipe in recipes}
 
     def ledger(self, create: bool = True) -> Ledger:
         """Looking at a workspace that has no ledger yet leaves none behind."""
-        file = self.root / "ledger.sqlite"
+        file = self.root / LEDGER_NAME
         if create:
             self.root.mkdir(parents=True, exist_ok=True)
         return Ledger(file if create or file.exists() else ":memory:")
+
+    def store_meant(self, feature: str) -> str:
+        """The store of the feature's recipe.
+
+        In a folder with no settings, as after `extract PATH --set ...`, its only store.
+        """
+        present = [store.name for store in self.stores.glob(f"{feature}-*")]
+        if (
+            len(present) == 1
+            and not self.config.features.model_fields_set
+            and not self.config.corpus.train
+        ):
+            return present[0]
+        return self.recipe(feature).name
 
     def store(self, name: str) -> FeatureStore:
         # The ledger is read first: whatever it calls done was published before.
@@ -123,17 +148,12 @@ class Workspace:
 def open_features(
     workspace: Path | str, feature: str, overrides: Iterable[str] = ()
 ) -> FeatureStore:
-    """The store of the workspace's recipe for a feature, as a mapping from clip id.
-
-    `overrides` are `key=value` settings, as for `--set`. Where no settings name the feature,
-    as after `vidmt extract PATH --set ...`, the feature's only store is meant.
-    """
+    """A feature's store, as a mapping from clip id. `overrides` are settings, as for `--set`."""
     opened = Workspace.open(workspace, list(overrides))
-    wanted = opened.recipe(feature).name
-    present = sorted(store.name for store in opened.stores.glob(f"{feature}-*"))
-    if feature not in opened.config.features.model_fields_set and len(present) == 1:
-        wanted = present[0]
-    if wanted not in present:
-        others = f"; it has {', '.join(present)}, made with other settings" if present else ""
+    wanted = opened.store_meant(feature)
+    store = opened.store(wanted)
+    if not store and not store.folder.exists():
+        present = ", ".join(other.name for other in opened.stores.glob(f"{feature}-*"))
+        others = f", only {present}, made with other settings" if present else ""
         raise VidmtError(f"{opened.root} has no store {wanted}{others}; run `vidmt extract`")
-    return opened.store(wanted)
+    return store

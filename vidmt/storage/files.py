@@ -1,5 +1,6 @@
 """Writing files so that a kill or a full disk leaves the old content or the new."""
 
+import hashlib
 import json
 import os
 import uuid
@@ -53,6 +54,12 @@ def require_format(path: Path, found: int, supported: int) -> None:
         raise VidmtError(
             f"{path} has format {found}, but this vidmt reads up to {supported}; upgrade vidmt"
         )
+
+
+def short_digest(path: Path) -> str:
+    """The first 64 bits of a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def size_on_disk(folder: Path) -> int:

@@ -123,7 +123,9 @@ class Ledger:
 
     def undecodable(self) -> dict[str, tuple[str, str]]:
         """Videos that passed the quick check and then failed to decode, by digest."""
-        return {digest: (why, text) for digest, why, text in self.query("SELECT * FROM undecodable")}
+        return {
+            digest: (why, text) for digest, why, text in self.query("SELECT * FROM undecodable")
+        }
 
     def record_undecodable(self, digest: str, reason: str, message: str) -> None:
         with self._db:

@@ -32,6 +32,10 @@ class Run:
     def evaluation(self, split: str) -> Path:
         return self.folder / f"evaluation-{split}.json"
 
+    def translations(self, split: str) -> dict[str, dict[str, str]]:
+        """By condition and sentence id, as the last evaluation left them."""
+        return read_json(self.evaluation(split))["translations"]
+
     @property
     def started(self) -> bool:
         return (self.folder / "run.json").exists()

@@ -51,7 +51,7 @@ class ShardWriter:
             self._buffered = 0
 
     def _create(self) -> Any:
-        import zarr  # slow to import, and readers do without it
+        import zarr.codecs  # slow to import, and readers do without it
 
         row_shape = self._buffer.shape[1:]
         chunk_rows = min(self._chunk_rows, self._buffered)

@@ -5,6 +5,7 @@ attributes say which rows are whose. Parts are numbered; a later one supersedes 
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -58,9 +59,12 @@ def spaced_rows(stored: int, most: int) -> np.ndarray:
 
 
 def stored_recipe(store: Path) -> Recipe:
-    attributes = read_json(store / METADATA)["attributes"]
-    require_format(store, attributes["vidmt_format"], FORMAT)
-    return Recipe(**attributes["recipe"])
+    try:
+        attributes = read_json(store / METADATA)["attributes"]
+        require_format(store, attributes["vidmt_format"], FORMAT)
+        return Recipe(**attributes["recipe"])
+    except (LookupError, TypeError):
+        raise DamagedData(f"{store / METADATA} is damaged: it holds no recipe") from None
 
 
 class FeatureStore(Mapping[str, Features]):
@@ -110,6 +114,13 @@ class FeatureStore(Mapping[str, Features]):
     def digests(self) -> dict[str, str | None]:
         """What each readable clip was made from."""
         return {clip: self.entry(clip).digest for clip, part in self._homes.items() if part}
+
+    def parts_in_use(self) -> dict[Path, list[str]]:
+        """The clips that are read from each part."""
+        clips = defaultdict(list)
+        for clip in self:
+            clips[self._locate(clip)[0].folder].append(clip)
+        return clips
 
     def has(self, clip: str, array: str) -> bool:
         return array in self._locate(clip)[0].arrays

@@ -15,6 +15,10 @@ def _write_group(folder: Path, **attributes: Any) -> None:
     write_json(folder / METADATA, group)
 
 
+def write_store_metadata(store: Path, recipe: Recipe) -> None:
+    _write_group(store, vidmt_format=FORMAT, recipe=recipe.to_json())
+
+
 class PartWriter:
     """One new part, invisible until `publish`. A clip's rows may arrive in several pieces."""
 
@@ -51,7 +55,7 @@ class PartWriter:
         if not self.clips:
             return
         if not (self._store / METADATA).exists():
-            _write_group(self._store, vidmt_format=FORMAT, recipe=self._recipe.to_json())
+            write_store_metadata(self._store, self._recipe)
         for array in self._arrays.values():
             array.flush()
         for path in self._folder.rglob("*"):

@@ -1,6 +1,6 @@
 """Yang et al.'s (2021) recurrent models: a conditional GRU with additive attention."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -54,7 +54,7 @@ class TextRnn(TranslationModel):
         width = shape.width
         self.dropout = Dropout(shape.dropout)
         self.encoder = BiGru(shape.embedding, width, shape.layers)
-        self.attention = nn.ModuleDict({"text": AdditiveAttention(2 * width, width)})
+        self.attention: Any = nn.ModuleDict({"text": AdditiveAttention(2 * width, width)})
         self.word_input = nn.Linear(shape.embedding, 3 * width)
         self.word_cell = GruCell(width)
         self.context_input = nn.Linear(width, 3 * width, bias=False)

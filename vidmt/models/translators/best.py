@@ -1,6 +1,6 @@
 """vidmt's own translator: a modern Transformer that consults the video through a gate."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -55,14 +55,16 @@ class Best(Transformer):
 
     def __init__(self, shape: Shape, interface: Interface) -> None:
         super().__init__(shape, interface)
-        self.streams = nn.ModuleDict(
+        self.streams: Any = nn.ModuleDict(
             {name: GatedVideo(stored, shape) for name, stored in interface.streams.items()}
         )
 
     def encode_video(self, source: Source) -> Context:
         return {name: self.streams[name].attention(video) for name, video in source.videos.items()}
 
-    def in_decoder(self, depth: int, words: Tensor, context: Context, trace: Trace | None) -> Tensor:
+    def in_decoder(
+        self, depth: int, words: Tensor, context: Context, trace: Trace | None
+    ) -> Tensor:
         if depth < len(self.decoder_feed) - 1:
             return words
         for name, stream in self.streams.items():

@@ -33,7 +33,9 @@ class MultiHead(nn.Module):
     def forward(self, inputs: Tensor, memory: Memory) -> Attended:
         """[B, Q, D] attends to a memory; the weights are the mean over heads."""
         queries = self.split(memory.by_row(self.query(inputs)))
-        mixed, weights = self.attend(queries, memory.keys, memory.values, memory.real[:, None, None])
+        mixed, weights = self.attend(
+            queries, memory.keys, memory.values, memory.real[:, None, None]
+        )
         return Attended(memory.by_sentence(mixed), memory.by_sentence(weights.detach().mean(dim=1)))
 
 
@@ -48,7 +50,7 @@ class SelfAttention(MultiHead):
         values = self.split(self.value(inputs))
         if self.rotary:
             start = 0 if past is None else past.shape[-2]
-            phase = angles(start, *queries.shape[-2:], queries.device)
+            phase = angles(start, queries.shape[-2], queries.shape[-1], queries.device)
             queries, keys = _rotate(queries, phase), _rotate(keys, phase)
         cache = torch.stack([keys, values], dim=2).detach()
         if past is not None:

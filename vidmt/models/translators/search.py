@@ -62,10 +62,14 @@ def beam_search(
         ended = ((tokens == END) & scores.isfinite())[:, :beam]
         rows, ranks = ended.nonzero(as_tuple=True)
         texts = prefixes[rows, beams[rows, ranks], 1:].tolist()
-        for row, text, score in zip(rows.tolist(), texts, scores[rows, ranks].tolist(), strict=True):
+        for row, text, score in zip(
+            rows.tolist(), texts, scores[rows, ranks].tolist(), strict=True
+        ):
             finished[active[row]].append(Hypothesis(text, score / length**length_penalty))
 
-        scores, ranks = scores.masked_fill(tokens == END, -math.inf).topk(min(beam, scores.shape[1]))
+        scores, ranks = scores.masked_fill(tokens == END, -math.inf).topk(
+            min(beam, scores.shape[1])
+        )
         alive = scores[:, 0].isfinite().tolist()
         staying = [row for row, at in enumerate(active) if alive[row] and len(finished[at]) < beam]
         rows = limits.new_tensor(staying)

@@ -3,7 +3,7 @@
 Comments give the paper's equation numbers.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -99,7 +99,7 @@ class SpatialHan(TranslationModel):
         width = shape.width
         self.dropout = Dropout(shape.dropout)
         self.encoder = BiGru(shape.embedding, width, shape.layers)
-        self.streams = nn.ModuleDict({"text": GeneralAttention(2 * width, width)})
+        self.streams: Any = nn.ModuleDict({"text": GeneralAttention(2 * width, width)})
         for name, stored_width in interface.streams.items():
             self.streams[name] = (
                 SpatialAttention(stored_width, width, interface.middle)
@@ -108,16 +108,18 @@ class SpatialHan(TranslationModel):
             )
         self.stream_query = nn.Linear(width, width, bias=False)
         self.word_input = nn.Linear(shape.embedding, 3 * width)
-        self.inputs = nn.ModuleList(
+        self.inputs: Any = nn.ModuleList(
             nn.Linear(width, 3 * width, bias=False) for _ in range(shape.layers)
         )
-        self.cells = nn.ModuleList(GruCell(width) for _ in range(shape.layers))
+        self.cells: Any = nn.ModuleList(GruCell(width) for _ in range(shape.layers))
         self.output = nn.Linear(2 * width, shape.embedding)
 
     def encode(self, source: Source) -> Context:
         real = source.tokens != PAD
         words = self.dropout(self.source_embedding(source.tokens) * self.embedding_scale)
-        context = {"text": self.streams["text"].remember(self.dropout(self.encoder(words, real)), real)}
+        context = {
+            "text": self.streams["text"].remember(self.dropout(self.encoder(words, real)), real)
+        }
         return context | {name: self.streams[name](video) for name, video in source.videos.items()}
 
     def decode(
@@ -128,7 +130,9 @@ class SpatialHan(TranslationModel):
         stream_query = reused(self.stream_query)
         inputs, cells = [*map(reused, self.inputs)], [cell.stepper() for cell in self.cells]
         words = self.word_input(self.dropout(self.target_embedding(tokens) * self.embedding_scale))
-        hidden = list(state or [words.new_zeros(*tokens.shape[:2], words.shape[-1] // 3)] * len(cells))
+        hidden = list(
+            state or [words.new_zeros(*tokens.shape[:2], words.shape[-1] // 3)] * len(cells)
+        )
         outputs = []
         for word in words.unbind(2):
             read = {name: reader(hidden[-1]) for name, reader in readers.items()}  # (2, 3, 12)

@@ -1,6 +1,6 @@
 """The text-only Transformer, with places where its heirs let video in."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +48,7 @@ class Transformer(TranslationModel):
         self.encoder_self = nn.ModuleList(SelfBlock(shape, first, self.rotary) for _ in depths)
         self.encoder_feed = nn.ModuleList(FeedForward(shape, first) for _ in depths)
         self.decoder_self = nn.ModuleList(SelfBlock(shape, first, self.rotary) for _ in depths)
-        self.decoder_cross = nn.ModuleList(CrossBlock(shape, first) for _ in depths)
+        self.decoder_cross: Any = nn.ModuleList(CrossBlock(shape, first) for _ in depths)
         self.decoder_feed = nn.ModuleList(FeedForward(shape, first) for _ in depths)
         self.encoder_norm, self.decoder_norm = (
             nn.LayerNorm(shape.width) if first else nn.Identity() for _ in range(2)
@@ -64,7 +64,9 @@ class Transformer(TranslationModel):
     def after_encoder(self, text: Tensor, real: Tensor, videos: Context) -> Tensor:
         return text
 
-    def in_decoder(self, depth: int, words: Tensor, context: Context, trace: Trace | None) -> Tensor:
+    def in_decoder(
+        self, depth: int, words: Tensor, context: Context, trace: Trace | None
+    ) -> Tensor:
         """Between a layer's attention to the text and its feed-forward block."""
         return words
 
@@ -95,7 +97,9 @@ class Transformer(TranslationModel):
         for depth, feed_forward in enumerate(self.decoder_feed):
             words, cache = self.decoder_self[depth](words, earlier, state[depth] if state else None)
             # Beams share their sentence's memory, as so many more queries.
-            mixed, on_text = self.decoder_cross[depth](words.flatten(1, 2), context[f"text {depth}"])
+            mixed, on_text = self.decoder_cross[depth](
+                words.flatten(1, 2), context[f"text {depth}"]
+            )
             words = feed_forward(self.in_decoder(depth, mixed, context, trace)).view(words.shape)
             caches.append(cache)
         if trace is not None:

@@ -1,5 +1,7 @@
 """The video-guided Transformers that Yang et al. (2021) describe in their appendix D."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -59,7 +61,7 @@ class VgtDeep(VideoGuided):
 
     def __init__(self, shape: Shape, interface: Interface) -> None:
         super().__init__(shape, interface)
-        self.to_video = nn.ModuleList(
+        self.to_video: Any = nn.ModuleList(
             CrossBlock(shape, self.norm_first) for _ in range(shape.layers)
         )
 

@@ -61,7 +61,8 @@ def load_corpus(workspace: Workspace) -> Corpus:
         raise VidmtError(f"{workspace.root} has no corpus; set corpus.train in vidmt.toml")
     corpus = Corpus({}, {split: [] for split in SPLITS})
     for split, setting in given.items():
-        _add_split(corpus, split, *_read(workspace, setting))
+        file, rows = _read(workspace, setting)
+        _add_split(corpus, split, file, (_locate(workspace, file, row) for row in rows))
     if "dev" not in given:
         _carve_dev(corpus)
     return corpus
@@ -94,6 +95,13 @@ def _local(workspace: Workspace, location: str) -> Path:
     return file
 
 
+def _locate(workspace: Workspace, file: Path, row: Row) -> Row:
+    """A relative path is taken from the corpus file's folder if it is there, else the workspace."""
+    if row.location and not is_url(row.location) and (file.parent / row.location).exists():
+        return row._replace(location=workspace.portable(file.parent / row.location))
+    return row
+
+
 def _add_split(corpus: Corpus, split: str, file: Path, rows: Iterator[Row]) -> None:
     counts: Counter[str] = Counter()
     sentences, name = corpus.sentences[split], str(file)
@@ -109,9 +117,8 @@ def _add_split(corpus: Corpus, split: str, file: Path, rows: Iterator[Row]) -> N
             untranslated.append(where)
         if row.clip not in corpus.clips:
             corpus.clips[row.clip] = _clip(row, split, where)
-        elif row.location or row.start is not None or row.end is not None:
-            if _clip(row, split, where)[2:] != corpus.clips[row.clip][2:]:
-                raise VidmtError(f"{where}: clip {row.clip} was given another video or time before")
+        elif any(row[4:]) and _clip(row, split, where)[2:] != corpus.clips[row.clip][2:]:
+            raise VidmtError(f"{where}: clip {row.clip} was given another video or time before")
         sentences.append(Sentence(f"{row.clip}&{counts[row.clip]}", row.clip, *row[2:4]))
         counts[row.clip] += 1
     if not sentences:

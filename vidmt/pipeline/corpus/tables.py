@@ -15,7 +15,13 @@ from vidmt.pipeline.delimited import read_delimited
 from vidmt.text_files import read_lines
 
 COLUMNS = ("clip", "source", "target", "path", "url", "start", "end")
-ALIASES = {"clip_id": "clip", "videoid": "clip", "video_id": "clip", "src": "source", "tgt": "target"}
+ALIASES = {
+    "clip_id": "clip",
+    "videoid": "clip",
+    "video_id": "clip",
+    "src": "source",
+    "tgt": "target",
+}
 # Seconds, perhaps after hours and minutes; a comma before three digits may group thousands.
 SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*|,\d{1,2})?|\.\d+)")
 

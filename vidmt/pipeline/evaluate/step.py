@@ -84,7 +84,9 @@ def _translate(
     translations = {}
     for condition, examples in conditions.items():
         found = search([Job(system, [*examples.values()], stores)], workspace.config.search)
-        translations[condition] = {n: best.text for n, (best, *_) in zip(examples, found, strict=True)}
+        translations[condition] = {
+            n: best.text for n, (best, *_) in zip(examples, found, strict=True)
+        }
     return translations
 
 
@@ -92,7 +94,9 @@ def _score(language: str, sentences: list[Sentence], translations: Translations)
     everything, with_video = translations["all"], translations["withheld_video"].keys()
     groups = {
         "all": everything,
-        "missing_video": {name: text for name, text in everything.items() if name not in with_video},
+        "missing_video": {
+            name: text for name, text in everything.items() if name not in with_video
+        },
         "right_video": {name: everything[name] for name in with_video},
         "withheld_video": translations["withheld_video"],
         "wrong_video": translations["wrong_video"],
@@ -100,7 +104,9 @@ def _score(language: str, sentences: list[Sentence], translations: Translations)
     references = {each.id: each.target for each in sentences if each.target}
     scorer = Scorer(language)
     scores = {
-        group: scorer.score([(text, references[name]) for name, text in texts.items() if references])
+        group: scorer.score(
+            [(text, references[name]) for name, text in texts.items() if references]
+        )
         for group, texts in groups.items()
     }
     return scores | {"signatures": scorer.signatures}

@@ -22,7 +22,9 @@ def _split(text: str, unit: str) -> list[str]:
     text = " ".join(text.split())
     if unit == "character":
         return list(text)
-    return WORD.findall(text.lower()) if unit == "lower-case word" else SPACED_WORD.findall(" " + text)
+    return (
+        WORD.findall(text.lower()) if unit == "lower-case word" else SPACED_WORD.findall(" " + text)
+    )
 
 
 class Tokens:
@@ -82,7 +84,9 @@ def learn_vocabulary(
     elif merges is None:
         unit = "lower-case word" if is_source else "word"
     else:
-        return _learn_subwords([Subwords.prepare(text, is_source) for text in texts], is_source, merges)
+        return _learn_subwords(
+            [Subwords.prepare(text, is_source) for text in texts], is_source, merges
+        )
     counts = Counter(token for text in texts for token in _split(text, unit))
     frequent = sorted(token for token, count in counts.items() if count >= min_count)
     return Tokens(unit, SPECIALS + (frequent or sorted(counts)))

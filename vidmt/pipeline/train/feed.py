@@ -54,7 +54,9 @@ class Feed:
     def batch(self, step: int) -> Batch:
         epoch, position = divmod(step, self.steps_per_epoch)
         random = np.random.default_rng([self.seed, 1, step])
-        examples = [self._degrade(self.examples[row], random) for row in self._epoch(epoch)[position]]
+        examples = [
+            self._degrade(self.examples[row], random) for row in self._epoch(epoch)[position]
+        ]
         tokens = sum(len(each.target) for each in examples)
         first, last = (len(examples) * n // self.processes for n in (self.rank, self.rank + 1))
         # A process left without a sentence gets one with nothing to predict.
@@ -65,7 +67,9 @@ class Feed:
         random = np.random.default_rng([self.seed, 0, epoch])
         by_clip = defaultdict(list)
         for row, example in enumerate(self.examples):
-            by_clip[min(example.clips.values(), default=row) if self.share_clips else row].append(row)
+            by_clip[min(example.clips.values(), default=row) if self.share_clips else row].append(
+                row
+            )
         groups = list(by_clip.values())
         random.shuffle(groups)
         size = self.regimen.batch_size
@@ -87,7 +91,9 @@ class Feed:
         """Hide source words, so that video is worth using; and video, so that it is not needed."""
         if self.regimen.word_dropout:
             hidden = random.random(len(example.source) - 1) < self.regimen.word_dropout
-            example = example._replace(source=[*np.where(hidden, UNKNOWN, example.source[:-1]), END])
+            example = example._replace(
+                source=[*np.where(hidden, UNKNOWN, example.source[:-1]), END]
+            )
         if random.random() < self.regimen.video_dropout:
             example = example._replace(clips={})
         return example

@@ -54,7 +54,10 @@ class Learner:
             optimiser.zero_grad()
         if self.averaged is not self.model:
             with torch.no_grad():
-                averaged, current = [*self.averaged.parameters()], [*self.model.parameters()]
+                averaged, current = (
+                    tuple(self.averaged.parameters()),
+                    tuple(self.model.parameters()),
+                )
                 torch._foreach_lerp_(averaged, current, averaging_rate)
         return loss.detach()
 

@@ -99,7 +99,11 @@ class Training:
     def _examples(self, sentences: list[Sentence]) -> list[Example]:
         source, target, stores = self.system.source, self.system.target, self.plan.stores
         return [
-            Example(source.encode(each.source), available(each.clip, stores), target.encode(each.target or ""))
+            Example(
+                source.encode(each.source),
+                available(each.clip, stores),
+                target.encode(each.target or ""),
+            )
             for each in masked(sentences, self.run.config.translator.mask)
         ]
 

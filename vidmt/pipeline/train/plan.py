@@ -66,7 +66,9 @@ class Plan:
         """The same settings, sentences and features give the same run, which is then reused."""
         config = self.workspace.config
         identity = [
-            config.translator.model_dump(exclude={"streams", "min_coverage"}, exclude_defaults=True),
+            config.translator.model_dump(
+                exclude={"streams", "min_coverage"}, exclude_defaults=True
+            ),
             config.training.model_dump(exclude_defaults=True),
             [config.corpus.source, config.corpus.target, self.train, self.dev],
             [self.workspace.recipe(name).name for name in self.stores],
@@ -109,7 +111,10 @@ class Plan:
         config, sizes = self.workspace.config, []
         sentences = masked(self.train, config.translator.mask)
         for side in ("source", "target"):
-            texts, language = (getattr(each, side) for each in sentences), getattr(config.corpus, side)
+            texts, language = (
+                (getattr(each, side) for each in sentences),
+                getattr(config.corpus, side),
+            )
             vocabulary = learn_vocabulary(
                 texts, language, side == "source", regimen.merges, regimen.min_count
             )

@@ -1,0 +1,40 @@
+"""The command line. Commands import their work when called, so that help appears at once."""
+
+import os
+import sqlite3
+import sys
+
+import typer
+
+from vidmt.cli import start, steps, translating, upkeep
+from vidmt.errors import VidmtError
+
+PANELS = {
+    "Start": (start.demo, start.init),
+    "Pipeline": (steps.run, steps.fetch, steps.extract, steps.import_, steps.train, steps.evaluate),
+    "Text": (translating.translate, translating.score, translating.mask),
+    "Upkeep": (upkeep.status, upkeep.verify, upkeep.doctor, upkeep.gc),
+}
+
+app = typer.Typer(
+    help="Video-guided machine translation: from clips and captions to a scored translator.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    try:
+        app(prog_name="vidmt")
+    except VidmtError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}")
+    except sqlite3.Error as error:
+        sys.exit(f"error: the workspace's ledger.sqlite: {error}")

@@ -1,0 +1,43 @@
+"""Commands for a first look and a new workspace."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from vidmt.cli import views
+from vidmt.cli.options import Folder, Json, Overrides, open_workspace
+from vidmt.cli.output import show
+from vidmt.cli.steps import run_everything
+
+Target = Annotated[Path | None, Argument(metavar="[DIR]", show_default=False)]
+
+
+def demo(
+    target: Target = None,
+    folder: Folder = Path("demo"),
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Run the whole job on drawn clips, with small pretrained models."""
+    from vidmt.pipeline.corpus.load import load_corpus
+    from vidmt.pipeline.demo.corpus import create_demo
+    from vidmt.pipeline.demo.senses import compare_senses
+
+    folder, overrides = target or folder, [*(overrides or []), "study.twin=true"]
+    create_demo(folder)
+    result = run_everything(folder, overrides, limit=None)
+    workspace = open_workspace(folder, overrides)
+    if "twin" not in result:
+        show(result, as_json, views.run)
+        return
+    runs = (workspace.runs.find(result[step]["run"]) for step in ("evaluate", "twin"))
+    show(result | {"senses": compare_senses(load_corpus(workspace), *runs)}, as_json, views.demo)
+
+
+def init(target: Target = None, folder: Folder = Path()) -> None:
+    """Write a vidmt.toml for VATEX with the default models."""
+    from vidmt.pipeline.upkeep.init import create_workspace
+
+    file = create_workspace(target or folder)
+    print(f"Wrote {file}. Next, in that folder: `vidmt doctor`, then `vidmt run`.")

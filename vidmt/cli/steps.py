@@ -1,0 +1,136 @@
+"""Commands that run the pipeline or one of its steps."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from vidmt.cli import views
+from vidmt.cli.options import (
+    HERE,
+    Flow,
+    Folder,
+    Json,
+    Limit,
+    Overrides,
+    RunName,
+    Split,
+    open_workspace,
+)
+from vidmt.cli.output import show
+from vidmt.errors import VidmtError
+from vidmt.records import FEATURES
+
+
+def run_everything(folder: Path, overrides: list[str] | None, limit: int | None) -> dict[str, Any]:
+    from vidmt.flows.session import prefect_session
+
+    workspace = open_workspace(folder, overrides)
+    with prefect_session(workspace):
+        from vidmt.flows.run import run_flow
+
+        return run_flow(str(workspace.root), overrides, limit)
+
+
+def run_step(
+    step: Any,
+    folder: Path,
+    overrides: list[str] | None,
+    limit: int | None,
+    flow: bool,
+    **options: Any,
+) -> dict[str, Any]:
+    from vidmt.pipeline.steps import Steps
+
+    workspace = open_workspace(folder, overrides, need_config=not options.get("paths"))
+    if not flow:
+        return getattr(Steps(workspace, limit), step)(**options)
+    from vidmt.flows.session import prefect_session
+
+    with prefect_session(workspace):
+        from vidmt.flows.run import step_flow
+
+        return step_flow(step, str(workspace.root), overrides, limit, options)
+
+
+def run(
+    folder: Folder = HERE, overrides: Overrides = None, limit: Limit = None, as_json: Json = False
+) -> None:
+    """Fetch, extract, train, evaluate and report, skipping what is up to date."""
+    show(run_everything(folder, overrides, limit), as_json, views.run)
+
+
+def fetch(
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    limit: Limit = None,
+    retry: Annotated[
+        bool, Option("--retry", help="Try all missing clips now, due or not.")
+    ] = False,
+    flow: Flow = False,
+    as_json: Json = False,
+) -> None:
+    """Get each clip from the first source that has it."""
+    show(run_step("fetch", folder, overrides, limit, flow, retry=retry), as_json, views.fetch)
+
+
+def extract(
+    paths: Annotated[
+        list[Path] | None, Argument(help="Videos or folders; else the corpus's clips.")
+    ] = None,
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    features: Annotated[str | None, Option(help="Some of appearance,motion,objects.")] = None,
+    limit: Limit = None,
+    flow: Flow = False,
+    as_json: Json = False,
+) -> None:
+    """Store the features of the corpus's clips, or of any video files."""
+    names = [name.strip() for name in features.split(",")] if features else None
+    if paths and not names:
+        in_file = open_workspace(folder, None, need_config=False).config.features.model_fields_set
+        names = None if in_file else list(FEATURES)
+    files = [str(path.absolute()) for path in paths or []]
+    result = run_step("extract", folder, overrides, limit, flow, features=names, paths=files)
+    show(result, as_json, views.extract)
+
+
+def import_(
+    feature: Annotated[str, Argument(help="appearance, motion or objects.")],
+    path: Annotated[Path, Argument(help="A folder or zip of <clip>.npy or .npz files.")],
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Take in features that were computed elsewhere."""
+    from vidmt.pipeline.importing import import_features
+
+    result = import_features(open_workspace(folder, overrides, need_config=False), feature, path)
+    show(result, as_json, views.imported)
+    if result["refused"]:
+        raise VidmtError(f"{len(result['refused']):,} files of {path} were refused")
+
+
+def train(
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    limit: Limit = None,
+    flow: Flow = False,
+    as_json: Json = False,
+) -> None:
+    """Train a translator, or resume its training."""
+    show(run_step("train", folder, overrides, limit, flow), as_json, views.train)
+
+
+def evaluate(
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    run: RunName = None,
+    split: Split = None,
+    limit: Limit = None,
+    flow: Flow = False,
+    as_json: Json = False,
+) -> None:
+    """Score a run with the right videos, with none, and with the wrong ones."""
+    result = run_step("evaluate", folder, overrides, limit, flow, run=run, split=split)
+    show(result, as_json, views.evaluate)

@@ -1,0 +1,123 @@
+"""Commands that take text and give text."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from vidmt.cli import views
+from vidmt.cli.options import HERE, Folder, Json, Overrides, Split, open_workspace
+from vidmt.cli.output import show
+from vidmt.errors import VidmtError
+from vidmt.text_files import read_lines, read_standard_input
+
+
+def translate(
+    text: Annotated[
+        str | None, Argument(help="A sentence; else --input or standard input.")
+    ] = None,
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    input_file: Annotated[Path | None, Option("--input", help="A sentence on each line.")] = None,
+    video: Annotated[Path | None, Option(help="A video file for all the sentences.")] = None,
+    clip: Annotated[str | None, Option(help="A stored clip for all the sentences.")] = None,
+    clips: Annotated[Path | None, Option(help="A clip id for each line of the input.")] = None,
+    runs: Annotated[
+        list[str] | None, Option("--run", help="Else the latest; repeat for an ensemble.")
+    ] = None,
+    n_best: Annotated[
+        int, Option(min=1, max=100, help="Print line, score and text of the N best.")
+    ] = 1,
+    submission: Annotated[
+        Path | None, Option(help="Write a split as the VATEX challenge's JSON.")
+    ] = None,
+    split: Split = None,
+    as_json: Json = False,
+) -> None:
+    """Translate sentences, with a stored clip, a new video file or neither."""
+    from vidmt.pipeline.translate.submission import write_submission
+    from vidmt.pipeline.translate.translator import Translator
+
+    _at_most_one({"TEXT": text, "--input": input_file, "--submission": submission})
+    _at_most_one({"--video": video, "--clip": clip, "--clips": clips, "--submission": submission})
+    translator = Translator(open_workspace(folder, overrides, need_config=not runs), runs or [])
+    if submission:
+        result = {
+            "file": str(submission),
+            "sentences": write_submission(translator, submission, split),
+        }
+        show(
+            result,
+            as_json,
+            lambda r: print("Wrote {sentences:,} translations to {file}.".format(**r)),
+        )
+        return
+    sentences = text.split("\n") if text is not None else _lines(input_file)
+    ids = [line.strip() for line in read_lines(clips)] if clips else [clip] * len(sentences)
+    if len(ids) != len(sentences):
+        raise VidmtError(f"{clips} has {len(ids):,} lines, but the input has {len(sentences):,}")
+    found = translator.n_best(sentences, n_best, [video] * len(sentences), ids)
+    rows = [
+        {"source": source, "translation": each[0].text, "n_best": [one._asdict() for one in each]}
+        for source, each in zip(sentences, found, strict=True)
+    ]
+    show(rows, as_json, _print_n_best if n_best > 1 else _print_best)
+
+
+def _at_most_one(options: dict[str, object]) -> None:
+    given = [name for name, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise VidmtError(f"give only one of {' and '.join(given)}")
+
+
+def _lines(file: Path | None) -> list[str]:
+    return read_standard_input() if file is None or str(file) == "-" else read_lines(file)
+
+
+def _print_best(rows: list[dict[str, Any]]) -> None:
+    sys.stdout.writelines(row["translation"] + "\n" for row in rows)
+
+
+def _print_n_best(rows: list[dict[str, Any]]) -> None:
+    for line, row in enumerate(rows, start=1):
+        sys.stdout.writelines(f"{line}\t{e['score']:.4f}\t{e['text']}\n" for e in row["n_best"])
+
+
+def score(
+    hypotheses: Path,
+    references: Path,
+    language: Annotated[
+        str | None, Option(help="Of the references; Chinese is recognised.")
+    ] = None,
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """BLEU and chrF of line-aligned files."""
+    from vidmt.pipeline.evaluate.metrics import score_files
+
+    corpus = open_workspace(folder, overrides, need_config=False).config.corpus
+    language = language or (corpus.target if folder != HERE or overrides else None)
+    show(score_files(hypotheses, references, language), as_json, views.score)
+
+
+def mask(
+    kind: Annotated[str, Argument(help="color, noun, verb or progressive:N.")],
+    file: Annotated[Path | None, Argument(help="English lines; else standard input.")] = None,
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    as_json: Json = False,
+) -> None:
+    """Print each line tokenised and masked, as in Yang et al."""
+    from vidmt.pipeline.corpus.rows import check_length
+    from vidmt.pipeline.text.masks import apply_mask
+
+    lines = _lines(file)
+    for number, line in enumerate(lines, start=1):
+        check_length(line, f"{file or 'standard input'}, line {number}")
+    show(
+        apply_mask(kind, lines),
+        as_json,
+        lambda masked: sys.stdout.writelines(f"{m}\n" for m in masked),
+    )

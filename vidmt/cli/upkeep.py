@@ -1,0 +1,67 @@
+"""Commands that look after a workspace."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vidmt.cli import views
+from vidmt.cli.options import HERE, Folder, Json, Overrides, open_workspace
+from vidmt.cli.output import show
+from vidmt.errors import VidmtError
+
+
+def status(
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    missing: Annotated[
+        Path | None, Option(help="Write the clips without video to this CSV or TSV.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show coverage by split, source, feature and reason."""
+    from vidmt.pipeline.upkeep.status import export_missing, status
+
+    workspace = open_workspace(folder, overrides)
+    if missing:
+        export_missing(workspace, missing)
+    show(status(workspace), as_json, views.status)
+
+
+def verify(
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    repair: Annotated[bool, Option("--repair", help="Queue the damaged clips again.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Read everything back, and find lost or damaged data."""
+    from vidmt.pipeline.upkeep.verify import verify
+
+    result = verify(open_workspace(folder, overrides), repair)
+    show(result, as_json, views.verify)
+    if result["problems"] and not repair:
+        raise VidmtError(
+            "data is lost or damaged; `vidmt verify --repair` queues those clips again"
+        )
+
+
+def doctor(folder: Folder = HERE, overrides: Overrides = None, as_json: Json = False) -> None:
+    """Check now what would otherwise fail hours into a run."""
+    from vidmt.pipeline.upkeep.doctor import examine
+
+    findings = list(examine(open_workspace(folder, overrides, need_config=False)))
+    show([each._asdict() for each in findings], as_json, views.doctor)
+    if failed := [each.check for each in findings if not each.ok]:
+        raise VidmtError(f"not ready: {', '.join(failed)}")
+
+
+def gc(
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    yes: Annotated[bool, Option("--yes", help="Remove and compact; else only list.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the stores that nothing uses; on request remove them, and compact the rest."""
+    from vidmt.pipeline.upkeep.gc import collect_garbage
+
+    show(collect_garbage(open_workspace(folder, overrides), yes), as_json, views.gc)

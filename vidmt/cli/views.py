@@ -1,0 +1,145 @@
+"""How each step's result reads in a terminal."""
+
+from typing import Any
+
+from vidmt.cli.output import table
+
+Result = dict[str, Any]
+GROUPS = ("all", "missing_video", "right_video", "withheld_video", "wrong_video")
+
+
+def fetch(result: Result) -> None:
+    line = "Clips: {fetched:,} fetched ({new:,} new), {missing:,} missing, {pending:,} pending."
+    hint = " `vidmt status` says why." if result["missing"] or result["pending"] else ""
+    print(line.format(**result) + hint)
+
+
+def extract(result: Result) -> None:
+    rows = ([name, *counts.values()] for name, counts in result.items())
+    table(["feature", "store", "extracted", "up to date", "failed"], rows)
+
+
+def imported(result: Result) -> None:
+    table(["refused", "because"], result["refused"].items())
+    print(
+        "{imported:,} clips imported into {store}; {unchanged:,} were there already.".format(
+            **result
+        )
+    )
+
+
+def train(result: Result) -> None:
+    print(
+        "{run}: {step:,} steps in {seconds:.0f} s on {sentences[trained_on]:,} pairs "
+        "({sentences[with_video]:,} with video; {sentences[too_long]:,} too long, "
+        "{sentences[dropped_without_video]:,} dropped); greedy dev BLEU {best_bleu:.2f}.".format(
+            **result
+        )
+    )
+
+
+def evaluate(result: Result) -> None:
+    coverage = dict(result["coverage"])
+    clips = coverage.pop("clips")
+    had = "".join(f", {count:,} with {name}" for name, count in coverage.items())
+    print(f"{result['run']} on {result['split']} ({clips:,} clips{had}):")
+    if result["all"] is None:
+        print(f"No references, so nothing is scored. Translations: {result['translations']}")
+        return
+    rows = ([group.replace("_", " "), *result[group].values()] for group in GROUPS if result[group])
+    table(["sentences", "BLEU", "BLEU (zh)", "chrF", "count"], rows)
+    signatures(result)
+
+
+def signatures(result: Result) -> None:
+    for metric, signature in result["signatures"].items():
+        print(f"{metric}: {signature}")
+
+
+def score(result: Result) -> None:
+    table(["BLEU", "BLEU (zh)", "chrF", "sentences"], [[*result.values()][:4]])
+    signatures(result)
+
+
+def run(result: Result) -> None:
+    for step, view in {
+        "fetch": fetch,
+        "extract": extract,
+        "train": train,
+        "evaluate": evaluate,
+    }.items():
+        if step in result:
+            view(result[step])
+    if twin := result.get("twin", {}).get("all"):
+        print(f"Its text-only twin scores {twin['bleu']:.2f} BLEU on all sentences.")
+
+
+def demo(result: Result) -> None:
+    senses = result["senses"]
+    run(result)
+    print(f"\nThe right sense, on {senses['sentences']} unseen sentences that have a video:")
+    shares = (
+        [name.replace("_", " "), f"{each['nouns']:.0%}", f"{each['verbs']:.0%}"]
+        for name, each in senses["accuracy"].items()
+    )
+    table(["", "nouns", "verbs"], shares)
+    table(
+        ["English", "reference", "with video", "text only"],
+        (e.values() for e in senses["examples"]),
+    )
+
+
+def status(result: Result) -> None:
+    features = result["features"]
+    if not result["splits"]:
+        print("No clips are on record yet; `vidmt fetch` enters them.")
+    table(
+        ["split", "clips", "fetched", "missing", "pending", *features],
+        (
+            [split, *counts.values(), *(each["clips"].get(split, 0) for each in features.values())]
+            for split, counts in result["splits"].items()
+        ),
+    )
+    table(["source", "clips"], result["sources"].items())
+    table(
+        ["no video", "clips", "example"],
+        ([why, *e.values()] for why, e in result["reasons"].items()),
+    )
+    table(
+        ["feature", "store", "clips", "failed"],
+        (
+            [
+                name,
+                e["store"],
+                sum(e["clips"].values()),
+                ", ".join(f"{n} {why}" for why, n in e["failed"].items()),
+            ]
+            for name, e in features.items()
+        ),
+    )
+    table(["run", "state"], result["runs"].items())
+
+
+def verify(result: Result) -> None:
+    problems = result["problems"]
+    table(["where", "clip", "problem"], (each.values() for each in problems[:20]))
+    print(f"{result['checked']:,} stored clips read back; {len(problems):,} problems.")
+    if problems and result["repaired"]:
+        print("They are queued: `vidmt run` (or `vidmt import`) makes them again.")
+
+
+def doctor(findings: list[Result]) -> None:
+    table(
+        ["check", "", "detail"],
+        ([e["check"], "ok" if e["ok"] else "FAIL", e["detail"]] for e in findings),
+    )
+
+
+def gc(result: Result) -> None:
+    unused, parts = result["unused_stores"], result["compactable_parts"]
+    table(["unused store", "MB"], ([name, size / 1e6] for name, size in unused.items()))
+    table(["store", "parts to compact"], parts.items())
+    if not unused and not parts:
+        print("Nothing to reclaim.")
+    else:
+        print("Done." if result["removed"] else "Nothing was changed; `vidmt gc --yes` does it.")

@@ -1,0 +1,38 @@
+"""Reading weights files without unpickling code, and without leaving a layer random."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from vidmt.errors import VidmtError, some
+
+WRAPPERS = ("model_state", "state_dict", "model")
+
+
+def read_checkpoint(file: Path) -> dict[str, Tensor]:
+    if file.suffix == ".safetensors":
+        return load_file(file)
+    try:
+        saved = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise VidmtError(f"{file} is not a whole checkpoint of plain tensors") from error
+    return next((saved[key] for key in WRAPPERS if key in saved), saved)
+
+
+def load_checkpoint(
+    model: nn.Module, weights: dict[str, Tensor], file: Path, unused: tuple[str, ...] = ()
+) -> None:
+    """`unused` are the prefixes of layers, such as a classifier, that features do not pass."""
+    needed = {name: tensor for name, tensor in weights.items() if not name.startswith(unused)}
+    try:
+        absent, extra = model.load_state_dict(needed, strict=False)
+    except RuntimeError as error:
+        raise VidmtError(
+            f"{file} is for another model: {str(error).splitlines()[1].strip()}"
+        ) from None
+    absent = [name for name in absent if not name.startswith(unused)]
+    if absent or extra:
+        problem = f"it lacks {some(absent, 3)}" if absent else f"it also has {some(extra, 3)}"
+        raise VidmtError(f"{file} is for another model: {problem}")

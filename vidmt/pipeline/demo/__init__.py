@@ -1,0 +1,1 @@
+"""A small drawn corpus in which only the video settles the translation."""

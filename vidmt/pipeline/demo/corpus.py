@@ -1,0 +1,101 @@
+"""Writing the demo's workspace: clips, captions and settings."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+
+from vidmt.config_file import CONFIG_NAME
+from vidmt.errors import VidmtError
+from vidmt.pipeline.demo import drawing
+from vidmt.progress import progress_bar
+from vidmt.storage.files import write_bytes
+
+NOUNS = {
+    "bin": {"箱子": drawing.box, "垃圾桶": drawing.dustbin},
+    "bat": {"球棒": drawing.club, "蝙蝠": drawing.flying_bat},
+    "mouse": {"老鼠": drawing.rodent, "鼠标": drawing.computer_mouse},
+}
+VERBS = {"moving": ("滑动", "跳动"), "shaking": ("摇摆", "颠簸")}  # sideways, up and down
+FRAMES = [
+    ("A {noun} is {verb}.", "一个{noun}在{verb}。"),
+    ("The {noun} keeps {verb}.", "这个{noun}不停地{verb}。"),
+    ("There is a {noun} {verb} on the screen.", "屏幕上有一个{noun}在{verb}。"),
+    ("We can see a {noun} {verb}.", "我们能看到一个{noun}在{verb}。"),
+    ("Look, the {noun} is {verb} again.", "看，这个{noun}又在{verb}。"),
+]
+CLIPS = {"train": 360, "dev": 24, "test": 96}
+
+SETTINGS = """\
+# vidmt's demo: drawn clips, and real pretrained weights at small input sizes.
+
+[corpus]
+train = "train.jsonl"
+dev = "dev.jsonl"
+test = "test.jsonl"
+
+[videos]
+sources = ["clips/"]
+
+[features.appearance]
+model = "resnet18.a1_in1k"
+size = 96
+
+[features.motion]
+model = "i3d_r50_inflated_imagenet"
+size = 112
+
+[features.objects]
+model = "facebook/detr-resnet-50"
+size = 192
+boxes = 12
+
+[translator]
+model = "spatial-han"
+streams = ["objects", "motion"]
+size = "small"
+
+[training]
+steps = 600
+batch_size = 32
+"""
+
+
+def create_demo(folder: Path) -> None:
+    """A demo that is already there is kept; any other files are never written over."""
+    settings = folder / CONFIG_NAME
+    if not (settings.exists() and settings.read_text().startswith(SETTINGS.partition(":")[0])):
+        if folder.exists() and any(folder.iterdir()):
+            raise VidmtError(f"{folder} is not empty; give the demo a folder of its own")
+        write_bytes(settings, SETTINGS.encode())
+    (folder / "clips").mkdir(exist_ok=True)
+    unwritten = [split for split in CLIPS if not (folder / f"{split}.jsonl").exists()]
+    with progress_bar("Drawing clips", sum(CLIPS[split] for split in unwritten)) as update:
+        for split in unwritten:
+            random, lines = np.random.default_rng([*CLIPS].index(split)), []
+            for number in range(CLIPS[split]):
+                lines += _write_scene(folder, f"{split}-{number:03d}", number, random)
+                update(advance=1)
+            write_bytes(folder / f"{split}.jsonl", "".join(lines).encode())
+
+
+def _write_scene(folder: Path, clip: str, number: int, random: np.random.Generator) -> list[str]:
+    """A clip shows one sense of every noun. Scenes take turns, so text can only guess."""
+    scenes = list(itertools.product((False, True), *NOUNS.values()))
+    vertical, *senses = scenes[number % len(scenes)]
+    shown = dict(zip(NOUNS, senses, strict=True))
+    path = folder / "clips" / f"{clip}.mp4"
+    if number % 20 != 7:  # a twentieth are missing
+        things = [NOUNS[noun][sense] for noun, sense in shown.items()]
+        drawing.write_clip(path, things, vertical, random)
+    if number % 20 == 16:  # and a twentieth corrupt
+        path.write_bytes(path.read_bytes()[:1000])
+    lines = []
+    for english, chinese in FRAMES:
+        noun, verb = str(random.choice([*NOUNS])), str(random.choice([*VERBS]))
+        source = english.format(noun=noun, verb=verb)
+        target = chinese.format(noun=shown[noun], verb=VERBS[verb][vertical])
+        row = {"clip": clip, "source": source, "target": target}
+        lines.append(json.dumps(row, ensure_ascii=False) + "\n")
+    return lines

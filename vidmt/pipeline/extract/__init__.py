@@ -1,0 +1,1 @@
+"""From fetched clips to stored features."""

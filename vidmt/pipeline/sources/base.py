@@ -1,0 +1,78 @@
+"""What a source is, and what it has to work with."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidmt.pipeline.sources.checker import Candidate, Checker
+from vidmt.pipeline.worker import Worker
+from vidmt.pipeline.worker_pool import WorkerPool
+from vidmt.pipeline.workspace import Workspace
+from vidmt.records import Clip, short_hash
+from vidmt.storage.ledger import Download, Ledger
+
+VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
+    *(".flv", ".ogv", ".wmv", ".3gp", ".gif", ".mxf"),
+}
+
+
+@dataclass
+class Fetching:
+    workspace: Workspace
+    ledger: Ledger
+    pool: WorkerPool
+    earlier: dict[str, Download]  # what the ledger says of each clip
+    retry: bool = False  # try everything again, whatever is remembered
+
+    def __post_init__(self) -> None:
+        self.checker = Checker(self.workspace, self.ledger.undecodable())
+
+    @property
+    def scratch(self) -> Path:
+        """Beside the downloads, so that a finished one is moved and not copied."""
+        folder = self.workspace.downloads / ".scratch"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def record(self, outcomes: Iterable[Download]) -> None:
+        """Only the coordinating thread may call this."""
+        outcomes = list(outcomes)
+        self.ledger.record_downloads(outcomes)
+        self.earlier.update((each.clip, each._replace(updated=time.time())) for each in outcomes)
+
+    def choose_all(
+        self, source: str, offers: Iterable[tuple[Clip, list[Candidate]]]
+    ) -> Iterator[Download]:
+        def choose(worker: Worker, offer: tuple[Clip, list[Candidate]]) -> Download:
+            return self.checker.choose(worker, offer[0], source, offer[1])
+
+        return self.pool.map(choose, (offer for offer in offers if offer[1]))
+
+    def download_path(self, name: str, origin: str, suffix: str) -> Path:
+        """Inside the workspace whatever the name holds, and distinct even where case is not."""
+        readable = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:60]
+        return self.workspace.downloads / f"{readable}.{short_hash([name, origin])}{suffix}"
+
+
+# Given its name in the settings and the clips still wanted, a source yields what it learns of
+# them. It says nothing of clips that it does not have.
+Source = Callable[[Fetching, str, list[Clip]], Iterator[Download]]
+
+
+def video_stem(path: str) -> str | None:
+    """None for anything but a video, macOS's `._` companions included."""
+    stem, dot, suffix = path.rpartition("/")[2].rpartition(".")
+    return stem if dot + suffix.lower() in VIDEO_SUFFIXES and not stem.startswith("._") else None
+
+
+def stems(clips: list[Clip]) -> set[str]:
+    """The names under which their videos may be found."""
+    return {name for clip in clips for name in (clip.id, clip.youtube_id) if name}
+
+
+def candidates_for(clip: Clip, by_stem: dict[str, list[Candidate]]) -> list[Candidate]:
+    whole = by_stem.get(clip.youtube_id or "", [])
+    return by_stem.get(clip.id, []) + [each._replace(named_as_whole=True) for each in whole]

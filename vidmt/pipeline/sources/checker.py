@@ -1,0 +1,97 @@
+"""Deciding whether a file is a clip's video. Every source's files pass through here."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from vidmt.errors import ClipError
+from vidmt.pipeline.sources.placement import place
+from vidmt.pipeline.video.probe import probe
+from vidmt.pipeline.worker import Worker
+from vidmt.pipeline.workspace import Workspace
+from vidmt.records import Clip, Reason
+from vidmt.storage.ledger import Download, State
+
+PASSING = {Reason.THROTTLED, Reason.BLOCKED, Reason.SETUP, Reason.NETWORK, Reason.TIMEOUT}
+
+
+class Candidate(NamedTuple):
+    path: Path
+    named_as_whole: bool = False  # under the video's id rather than the clip's
+    trimmed: bool = False  # known to be the clip, for we cut it ourselves
+    label: str | None = None  # what to call it, if its path would mean nothing to the user
+
+
+def stamp(path: str | Path) -> str | None:
+    """Changes whenever the file does, even if its modification time is put back."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of 350,000 files takes seconds)
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def span(clip: Clip) -> str:
+    return f"{clip.start}-{clip.end}"
+
+
+def request(clip: Clip) -> str:
+    return f"{span(clip)} {clip.location or ''}"
+
+
+def failure(clip: Clip, source: str | None, reason: str, message: str) -> Download:
+    state = State.PENDING if reason in PASSING else State.MISSING
+    return Download(clip.id, state, source, reason, message, request=request(clip))
+
+
+@dataclass
+class Checker:
+    workspace: Workspace
+    undecodable: dict[str, tuple[str, str]]
+
+    def choose(
+        self, worker: Worker, clip: Clip, source: str, candidates: Sequence[Candidate]
+    ) -> Download:
+        """The one sound file among those that bear a clip's name, else those of its video's."""
+        checked = {each: self.check(worker, clip, source, each) for each in candidates}
+        for as_whole in (False, True):
+            sound = {
+                outcome.digest: each
+                for each, outcome in checked.items()
+                if outcome.state == State.DONE and each.named_as_whole == as_whole
+            }
+            if len(sound) > 1:
+                names = " and ".join(each.label or str(each.path) for each in sound.values())
+                return failure(clip, source, Reason.AMBIGUOUS, f"{names} differ; remove one")
+            for each in sound.values():
+                return checked[each]
+        return checked[candidates[0]]
+
+    def check(self, worker: Worker, clip: Clip, source: str, candidate: Candidate) -> Download:
+        config, path = self.workspace.config, candidate.path
+        found, kept_as = stamp(path), self.workspace.portable(path)
+        try:
+            video = worker.call(probe, str(path), found, timeout=config.extraction.timeout_seconds)
+            kind = "clips" if candidate.trimmed else config.videos.local_files
+            start, end = place(clip, video.seconds, kind, candidate.named_as_whole)
+            digest = f"{span(clip)}/{video.digest}@{start:g}"
+            if digest in self.undecodable:
+                reason, message = self.undecodable[digest]
+                raise ClipError(Reason(reason), message)
+        except ClipError as error:
+            return failure(clip, source, error.reason, f"{candidate.label or path}: {error}")
+        return Download(
+            clip.id,
+            State.DONE,
+            source,
+            None,
+            None,
+            kept_as,
+            start,
+            end,
+            request(clip),
+            found,
+            digest,
+        )

@@ -1,0 +1,152 @@
+"""Downloading clips one by one, from YouTube or from the URLs that a corpus gives."""
+
+import shutil
+import tempfile
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+
+from vidmt.errors import ClipError, VidmtError
+from vidmt.pipeline.network import is_url
+from vidmt.pipeline.sources.backoff import REFUSING, Backoff, is_due
+from vidmt.pipeline.sources.base import Fetching
+from vidmt.pipeline.sources.checker import Candidate, failure, request, stamp
+from vidmt.pipeline.sources.yt_dlp_job import download
+from vidmt.pipeline.worker import Worker
+from vidmt.progress import log
+from vidmt.records import Clip, Reason
+from vidmt.storage.files import sync
+from vidmt.storage.ledger import Download, State
+
+TRIES = 3  # of a transfer that breaks
+FAULTS_IN_A_ROW = 20  # after which the fault is taken to be this machine's
+
+
+def from_youtube(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
+    pattern = fetching.workspace.config.videos.youtube_url
+    downloads = _Downloads(fetching, source, lambda c: pattern.replace("{id}", c.youtube_id or ""))
+    return downloads.run([clip for clip in clips if clip.youtube_id])
+
+
+def from_corpus_urls(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
+    downloads = _Downloads(fetching, source, lambda clip: clip.location or "")
+    return downloads.run([clip for clip in clips if is_url(clip.location or "")])
+
+
+class _Downloads:
+    def __init__(self, fetching: Fetching, source: str, url_of: Callable[[Clip], str]) -> None:
+        self.fetching, self.source, self.url_of = fetching, source, url_of
+        self.settings = fetching.workspace.config.videos
+        self.cookies = (
+            fetching.workspace.path(self.settings.cookies) if self.settings.cookies else None
+        )
+        self.backoff = Backoff(self.settings)
+        self.queue: deque[Clip] = deque()
+        self.tries: Counter[str] = Counter()
+        self.successes = self.faults_in_a_row = 0
+
+    def run(self, clips: list[Clip]) -> Iterator[Download]:
+        due = [clip for clip in clips if self._due(clip)]
+        # The least tried go first, so that a few bad clips cannot hold up the rest for ever.
+        self.queue.extend(sorted(due, key=lambda clip: self._earlier(clip).attempts))
+        if not self.queue:
+            return
+        if self.cookies and not self.cookies.is_file():
+            raise VidmtError(f"videos.cookies: {self.cookies} does not exist")
+        if not shutil.which("ffmpeg") and any(clip.end is not None for clip in due):
+            yield from self._give_up(Reason.SETUP, "cutting clips needs ffmpeg on the PATH")
+            return
+        seen_again = []
+        for clip, outcome in self._attempts():
+            if outcome.reason == Reason.UNAVAILABLE:
+                if self._earlier(clip).reason == Reason.UNAVAILABLE:
+                    seen_again.append(outcome)
+                outcome = outcome._replace(state=State.PENDING)
+            yield outcome
+        # YouTube also says "unavailable" to a machine that it has tired of.
+        if seen_again and (self.successes or self._known_clip_still_downloads()):
+            yield from seen_again
+
+    def _attempts(self) -> Iterator[tuple[Clip, Download]]:
+        running: dict[Future[Download], Clip] = {}
+        refusal = None
+        while running or self.queue:
+            while self.queue and not refusal and len(running) < self.settings.workers:
+                clip = self.queue.popleft()
+                running[self.fetching.pool.submit(self._attempt, clip)] = clip
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                clip, outcome = running.pop(future), future.result()
+                self._count(clip, outcome)
+                if outcome.reason in REFUSING or self.faults_in_a_row >= FAULTS_IN_A_ROW:
+                    refusal = outcome
+                yield clip, outcome
+            if refusal and not running:
+                why, message = refusal.reason or "", refusal.message or ""
+                if self.queue and not (
+                    why in REFUSING and self.backoff.pause(message, len(self.queue))
+                ):
+                    yield from zip([*self.queue], self._give_up(why, message), strict=True)
+                    return
+                refusal = None
+
+    def _count(self, clip: Clip, outcome: Download) -> None:
+        if outcome.state == State.DONE:
+            self.successes += 1
+            self.backoff.reset()
+        fault = outcome.reason in (Reason.NETWORK, Reason.SETUP, Reason.TIMEOUT)
+        self.faults_in_a_row = self.faults_in_a_row + 1 if fault else 0
+        self.tries[clip.id] += outcome.reason == Reason.NETWORK
+        if outcome.reason in REFUSING or (
+            outcome.reason == Reason.NETWORK and self.tries[clip.id] < TRIES
+        ):
+            self.queue.append(clip)
+
+    def _give_up(self, reason: str, message: str) -> list[Download]:
+        log.warning(f"Leaving {len(self.queue):,} clips pending: {message}")
+        return [failure(clip, self.source, reason, message) for clip in self.queue]
+
+    def _attempt(self, worker: Worker, clip: Clip, keep: bool = True) -> Download:
+        url = self.url_of(clip)
+        with tempfile.TemporaryDirectory(dir=self.fetching.scratch) as scratch:
+            try:
+                file = worker.call(
+                    *(download, url, clip, Path(scratch), self.settings, self.cookies),
+                    timeout=self.settings.timeout_seconds,
+                )
+            except ClipError as error:
+                return failure(clip, self.source, error.reason, error.message)
+            candidate = Candidate(file, trimmed=True, label=url)
+            outcome = self.fetching.checker.check(worker, clip, self.source, candidate)
+            if outcome.state == State.DONE and keep:
+                kept = self.fetching.download_path(
+                    clip.id, "", file.suffix if clip.end is None else ".mp4"
+                )
+                sync(file)
+                file.replace(kept)
+                return outcome._replace(
+                    path=self.fetching.workspace.portable(kept), stamp=stamp(kept)
+                )
+            return outcome
+
+    def _earlier(self, clip: Clip) -> Download:
+        earlier = self.fetching.earlier.get(clip.id)
+        if earlier and earlier.source == self.source and earlier.request == request(clip):
+            return earlier
+        return Download(clip.id, State.PENDING)
+
+    def _due(self, clip: Clip) -> bool:
+        return self.fetching.retry or is_due(self._earlier(clip))
+
+    def _known_clip_still_downloads(self) -> bool:
+        clips = self.fetching.ledger.clips()
+        known = [
+            each
+            for each in self.fetching.earlier.values()
+            if each.state == State.DONE and each.source == self.source and each.clip in clips
+        ]
+        if not known:
+            return False
+        clip = clips[max(known, key=lambda each: each.updated).clip]
+        attempt = self.fetching.pool.submit(lambda w, c: self._attempt(w, c, keep=False), clip)
+        return attempt.result().state == State.DONE

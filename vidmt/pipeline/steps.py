@@ -1,0 +1,98 @@
+"""The steps as the command line and the flows call them. Each imports only what it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from vidmt.models.catalogue import listing
+from vidmt.pipeline.corpus.load import Corpus, load_corpus
+from vidmt.pipeline.workspace import Workspace
+
+
+@dataclass
+class Steps:
+    workspace: Workspace
+    limit: int | None = None  # clips of each split
+
+    @classmethod
+    def open(cls, folder: str, overrides: list[str] | None, limit: int | None) -> "Steps":
+        return cls(Workspace.open(folder, overrides or []), limit)
+
+    @cached_property
+    def whole_corpus(self) -> Corpus:
+        return load_corpus(self.workspace)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return self.whole_corpus.limited(self.limit)
+
+    @property
+    def split(self) -> str:
+        """Where results are reported."""
+        return "test" if self.corpus.sentences["test"] else "dev"
+
+    @property
+    def needs_videos(self) -> bool:
+        return any(not self.workspace.recipe(name).imported for name in self.workspace.features)
+
+    def varied(self, **sections: dict[str, Any]) -> "Steps":
+        """The same corpus under other settings."""
+        table = self.workspace.config.model_dump(exclude_unset=True)
+        table |= {name: table.get(name, {}) | changes for name, changes in sections.items()}
+        config = self.workspace.config.model_validate(table)
+        steps = Steps(replace(self.workspace, config=config), self.limit)
+        steps.whole_corpus = self.whole_corpus
+        return steps
+
+    def fetch(self, retry: bool = False) -> dict[str, int]:
+        from vidmt.pipeline.sources.fetch import fetch
+
+        return fetch(self.workspace, self.whole_corpus, self.limit, retry)
+
+    def extract(
+        self, features: list[str] | None = None, paths: Sequence[str] = ()
+    ) -> dict[str, Any]:
+        """Of the corpus's clips, or of the videos at `paths`."""
+        from vidmt.pipeline.extract.files import add_videos, find_videos
+        from vidmt.pipeline.extract.step import extract
+
+        if not paths:
+            return extract(self.workspace, self.corpus.clips.values(), features)
+        videos = dict(islice(find_videos(self.workspace, map(Path, paths)).items(), self.limit))
+        return extract(self.workspace, add_videos(self.workspace, videos), features)
+
+    def train(self, latest: bool = True) -> dict[str, Any]:
+        """The `latest` run is the one that other commands use by default."""
+        from vidmt.pipeline.train.step import train
+
+        with self.workspace.ledger() as ledger:
+            ledger.set_corpus(self.whole_corpus.clips.values())
+        run = train(self.workspace, self.corpus)
+        if latest:
+            self.workspace.runs.mark_latest(run)
+        return {"run": run.name, **run.outcome}
+
+    def twin_of(self, run: str) -> "Steps":
+        """The same model with no video, on the same sentences for the same number of steps."""
+        settings, training = self.workspace.config.translator, self.workspace.config.training
+        dropping = settings.drop_without or self.workspace.streams
+        steps = self.workspace.runs.find(run).outcome["steps"]
+        return self.varied(
+            translator={
+                "model": listing(settings.model).twin,
+                "streams": [],
+                "middle": "none",
+                "drop_without": dropping if settings.missing == "drop" else None,
+            },
+            training={"minutes": None, "steps": steps} if training.minutes else {},
+        )
+
+    def evaluate(self, run: str | None = None, split: str | None = None) -> dict[str, Any]:
+        from vidmt.pipeline.evaluate.step import evaluate
+
+        return evaluate(
+            self.workspace, self.corpus, self.workspace.runs.find(run), split or self.split
+        )

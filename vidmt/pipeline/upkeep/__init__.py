@@ -1,0 +1,1 @@
+"""Looking after a workspace: coverage, integrity, set-up and space."""

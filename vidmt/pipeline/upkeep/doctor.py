@@ -1,0 +1,143 @@
+"""Finding in seconds what would fail hours later."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from vidmt.errors import VidmtError
+from vidmt.models.hardware import choose_device, working_dtype
+from vidmt.pipeline.corpus.load import Corpus, load_corpus
+from vidmt.pipeline.extract.inference import load_extractor
+from vidmt.pipeline.network import is_url
+from vidmt.pipeline.sources.fetch import NAMED_SOURCES
+from vidmt.pipeline.workspace import Workspace
+
+TYPICAL_SECONDS = 10
+VIDEO_BYTES_PER_SECOND = 250_000
+TYPICAL_WIDTHS = {"appearance": 2048, "motion": 2048, "objects": 1024}
+
+
+class Finding(NamedTuple):
+    check: str
+    ok: bool
+    detail: str
+
+
+def examine(workspace: Workspace) -> Iterator[Finding]:
+    """Only what these settings need is checked. Weights not yet cached are downloaded."""
+    corpus = Corpus({}, {})
+
+    def read_corpus() -> str:
+        nonlocal corpus
+        corpus = load_corpus(workspace)
+        return (
+            ", ".join(f"{len(each):,} {split}" for split, each in corpus.sentences.items())
+            + " sentences"
+        )
+
+    if workspace.config.corpus.model_fields_set:
+        yield _try("corpus", read_corpus)
+    videos = workspace.config.videos
+    checks: dict[str, Callable[[], str]] = {
+        f"source {name}": partial(_exists, workspace, name)
+        for name in videos.sources
+        if name not in NAMED_SOURCES
+    }
+    downloads = "youtube" in videos.sources or any(
+        is_url(c.location or "") for c in corpus.clips.values()
+    )
+    if downloads:
+        checks |= {"ffmpeg": _ffmpeg, "JavaScript runtime": _javascript}
+    if videos.cookies:
+        checks["cookies"] = partial(_exists, workspace, videos.cookies)
+    checks["device"] = partial(_device, workspace)
+    checks |= {f"{name} weights": partial(_weights, workspace, name) for name in workspace.features}
+    checks["disk"] = partial(
+        _disk, workspace, corpus, downloads or "kinetics-mirror" in videos.sources
+    )
+    yield from (_try(name, check) for name, check in checks.items())
+
+
+def _try(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, check())
+    except (VidmtError, OSError) as error:
+        return Finding(name, False, str(error))
+
+
+def _exists(workspace: Workspace, setting: str) -> str:
+    if not workspace.path(setting).exists():
+        raise VidmtError(f"{workspace.path(setting)} does not exist")
+    return str(workspace.path(setting))
+
+
+def _ffmpeg() -> str:
+    program = shutil.which("ffmpeg")
+    if program is None:
+        raise VidmtError("not on the PATH; yt-dlp needs it to cut clips")
+    listing = subprocess.run([program, "-encoders"], capture_output=True, text=True, check=False)
+    if "libx264" not in listing.stdout:
+        raise VidmtError(f"{program} lacks libx264, with which clips are cut")
+    return program
+
+
+def _javascript() -> str:
+    import yt_dlp
+
+    with yt_dlp.YoutubeDL({"quiet": True}) as downloader:
+        found = [runtime.info for runtime in downloader._js_runtimes.values() if runtime]
+    usable = [info for info in found if info and info.supported]
+    if not usable:
+        raise VidmtError("YouTube needs one: pip install --upgrade 'yt-dlp[default,deno]'")
+    return f"{usable[0].name} {usable[0].version}, yt-dlp {yt_dlp.version.__version__}"
+
+
+def _device(workspace: Workspace) -> str:
+    device = choose_device(workspace.config.device)
+    if workspace.config.device == "auto" and device.type == "cpu" and _machine_has_gpu():
+        raise VidmtError(
+            "torch cannot use this machine's GPU; fix the driver, or set device = 'cpu'"
+        )
+    return f"{device}; `fast` runs in {str(working_dtype(device, 'fast')).removeprefix('torch.')}"
+
+
+def _machine_has_gpu() -> bool:
+    program = shutil.which("nvidia-smi")
+    listing = program and subprocess.run([program, "-L"], capture_output=True, check=False).stdout
+    return bool(listing and listing.startswith(b"GPU"))
+
+
+def _weights(workspace: Workspace, feature: str) -> str:
+    recipe = workspace.recipe(feature)
+    if not recipe.imported:
+        load_extractor(workspace, feature, choose_device("cpu"))
+        return f"{recipe.model} loads"
+    if not (count := len(workspace.store(recipe.name))):
+        raise VidmtError(f"nothing is imported yet; run `vidmt import {feature} PATH`")
+    return f"{count:,} clips imported"
+
+
+def _disk(workspace: Workspace, corpus: Corpus, downloads: bool) -> str:
+    def seconds_without(done: set[str]) -> float:
+        clips = (clip for clip in corpus.clips.values() if clip.id not in done)
+        return sum((clip.end or TYPICAL_SECONDS) - (clip.start or 0) for clip in clips)
+
+    with workspace.ledger(create=False) as ledger:
+        fetched = {
+            clip for (clip,) in ledger.query("SELECT clip FROM downloads WHERE state = 'done'")
+        }
+    needed = downloads * VIDEO_BYTES_PER_SECOND * seconds_without(fetched)
+    for recipe in map(workspace.recipe, workspace.features):
+        row_bytes = 2 * TYPICAL_WIDTHS[recipe.feature] * (recipe.boxes or 1)
+        needed += row_bytes * (recipe.fps or 0) * seconds_without(set(workspace.store(recipe.name)))
+    folder = next(each for each in (workspace.root, *workspace.root.parents) if each.exists())
+    if not os.access(folder, os.W_OK):
+        raise VidmtError(f"{folder} is not writable")
+    free = shutil.disk_usage(folder).free
+    summary = f"about {needed / 1e9:,.1f} GB more needed, {free / 1e9:,.1f} GB free"
+    if needed > free:
+        raise VidmtError(summary)
+    return summary
