@@ -82,9 +82,9 @@ def create_demo(folder: Path) -> None:
 
 def _write_scene(folder: Path, clip: str, number: int, random: np.random.Generator) -> list[str]:
     """A clip shows one sense of every noun. Scenes take turns, so text can only guess."""
-    scenes = list(itertools.product((False, True), *NOUNS.values()))
-    vertical, *senses = scenes[number % len(scenes)]
-    shown = dict(zip(NOUNS, senses, strict=True))
+    scenes = list(itertools.product(*NOUNS.values()))
+    turn, scene = divmod(number, len(scenes))
+    vertical, shown = turn % 2 == 1, dict(zip(NOUNS, scenes[scene], strict=True))
     path = folder / "clips" / f"{clip}.mp4"
     if number % 20 != 7:  # a twentieth are missing
         things = [NOUNS[noun][sense] for noun, sense in shown.items()]

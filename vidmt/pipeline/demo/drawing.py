@@ -78,14 +78,22 @@ def computer_mouse(pen: Pen, colour: Colour) -> None:
 
 
 Drawing = Callable[[Pen, Colour], None]
+COLOURS: dict[Drawing, Colour] = {
+    box: (190, 130, 60),
+    dustbin: (40, 140, 60),
+    club: (220, 200, 40),
+    flying_bat: (70, 40, 100),
+    rodent: (220, 110, 140),
+    computer_mouse: (40, 90, 210),
+}
 
 
 def write_clip(
     path: Path, things: Sequence[Drawing], vertical: bool, random: np.random.Generator
 ) -> None:
-    """Colours, sizes and places are random, so that no single frame tells how the things move."""
+    """Shades, sizes and places are random, so that no single frame tells how the things move."""
     background = np.tile(random.integers(150, 220, 3).astype(np.uint8), (SIDE, SIDE, 1))
-    colours = random.integers(40, 140, (len(things), 3)).tolist()
+    colours = ([COLOURS[draw] for draw in things] + random.integers(-25, 25, (len(things), 3))).tolist()
     places = random.permutation(PLACES) + random.uniform(-8, 8, 2)
     size, phase = random.uniform(24, 29), random.uniform(0, 2 * np.pi)
     direction = np.array([0, 1] if vertical else [1, 0])
