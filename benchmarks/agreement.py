@@ -20,6 +20,8 @@ def match_regions(first, second, least_score=0.0):
         boxes = (torch.as_tensor(each["boxes"][frame]) for each in (first, second))
         overlap, nearest = (each.numpy() for each in box_iou(*boxes)[rows].nan_to_num().max(dim=1))
         same = overlap >= SAME_BOX
-        found += [*cosines(first["values"][frame][rows[same]], second["values"][frame][nearest[same]])]
+        found += [
+            *cosines(first["values"][frame][rows[same]], second["values"][frame][nearest[same]])
+        ]
         wanted += len(rows)
     return np.array(found), len(found) / wanted

@@ -25,7 +25,9 @@ def in_coco_layout(state):
     """The COCO file predates torchvision's wrapping of these convolutions."""
     old = r"\1\2"
     return {
-        re.sub(r"(rpn.head.conv)(?:\.0\.0)(\..*)", old, re.sub(r"(_blocks\.\d)\.0(\..*)", old, name)): value
+        re.sub(
+            r"(rpn.head.conv)(?:\.0\.0)(\..*)", old, re.sub(r"(_blocks\.\d)\.0(\..*)", old, name)
+        ): value
         for name, value in state.items()
     }
 

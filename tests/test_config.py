@@ -44,7 +44,9 @@ def test_a_store_is_named_by_its_recipe_and_nothing_else(tmp_path):
 
     assert name() == name("device=cpu", "extraction.batch_size=3", "extraction.workers=5")
     changes = ["fps=2", "precision=exact", "weights=random", "size=300", "boxes=9", "proposals=50"]
-    assert len({name(), *(name(f"features.objects.{each}") for each in changes)}) == len(changes) + 1
+    assert (
+        len({name(), *(name(f"features.objects.{each}") for each in changes)}) == len(changes) + 1
+    )
     (tmp_path / "a.pth").write_bytes(b"one")
     (tmp_path / "b.pth").write_bytes(b"one")
     first = name("features.objects.weights=a.pth")
@@ -69,7 +71,10 @@ def test_a_command_outside_a_workspace_says_so(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("vidmt.cli", "numpy pydantic torch prefect"), ("vidmt.pipeline.extract.step", "torch prefect")],
+    [
+        ("vidmt.cli", "numpy pydantic torch prefect"),
+        ("vidmt.pipeline.extract.step", "torch prefect"),
+    ],
 )
 def test_light_parts_stay_light(module, heavy):
     code = f"import sys, {module}; sys.exit(bool(set({heavy.split()}) & set(sys.modules)))"

@@ -20,9 +20,12 @@ def test_vatex_gives_the_last_five_pairs_and_reads_its_ids(tmp_path):
     corpus = read(tmp_path, "v.json", json.dumps([record]))
     assert corpus.clips == {clip: Clip(clip, "test", 0, 10, None, "-a_cdefghij")}
     assert corpus.sentences["test"] == [
-        Sentence(f"{clip}&{n}", clip, *pair) for n, pair in enumerate(zip("fghij", "五六七八九", strict=True))
+        Sentence(f"{clip}&{n}", clip, *pair)
+        for n, pair in enumerate(zip("fghij", "五六七八九", strict=True))
     ]
-    backwards = read(tmp_path, "v.json", json.dumps([record]), "corpus.source=zh", "corpus.target=en")
+    backwards = read(
+        tmp_path, "v.json", json.dumps([record]), "corpus.source=zh", "corpus.target=en"
+    )
     assert backwards.sentences["test"][0][2:] == ("五", "f")
     del record["chCap"]
     assert read(tmp_path, "v.json", json.dumps([record])).sentences["test"][0][2:] == ("f", None)
@@ -34,7 +37,10 @@ def test_vatex_gives_the_last_five_pairs_and_reads_its_ids(tmp_path):
         ("bom.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
         ("semicolons.CSV", "Clip;SOURCE;Target;Start;End\na;One, two;一二;1,5;4\nb;Three;三;;\n"),
         ("title.csv", "My corpus,,,,\n\n" + CLEAN.replace("\nb", "\n,,,,\n\nb")),
-        ("tabs.tsv", "clip\ten\tzh\tstart\tend\tnotes\na\tOne, two\t一二\t0:01.5\t4\tx\nb\tThree\t三\n"),
+        (
+            "tabs.tsv",
+            "clip\ten\tzh\tstart\tend\tnotes\na\tOne, two\t一二\t0:01.5\t4\tx\nb\tThree\t三\n",
+        ),
         (
             "lines.jsonl",
             '{"Clip": "a", "source": "One, two", "target": "一二", "start": 1.5, "end": 4}\n\n'
@@ -50,7 +56,11 @@ def test_files_as_people_save_them_read_like_the_clean_one(tmp_path, name, conte
 
 def test_a_quotation_mark_in_plain_tsv_swallows_no_row(tmp_path):
     corpus = read(tmp_path, "q.tsv", 'clip\tsource\na\t"Stop, he says\nb\tIt is 5"\nc\tEnd\n')
-    assert [each.source for each in corpus.sentences["test"]] == ['"Stop, he says', 'It is 5"', "End"]
+    assert [each.source for each in corpus.sentences["test"]] == [
+        '"Stop, he says',
+        'It is 5"',
+        "End",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,9 @@ def test_files_need_no_settings_and_give_all_three_features(tmp_path):
     (tmp_path / "in/notes.txt").write_text("not a video")
     settings = [*SMALL, "features.motion.size=32", "features.objects.size=64"]
     settings += ["features.motion.weights=random", "features.objects.weights=random"]
-    done = vidmt("extract", tmp_path / "in", "-C", tmp_path / "out", *(f"--set={s}" for s in settings))
+    done = vidmt(
+        "extract", tmp_path / "in", "-C", tmp_path / "out", *(f"--set={s}" for s in settings)
+    )
     assert "empty.mp4: the file is empty" in done.stderr
     for feature, row in {"appearance": (512,), "motion": (2048,), "objects": (36, 1024)}.items():
         store = package.open_features(tmp_path / "out", feature)
@@ -69,23 +71,31 @@ def test_only_what_is_new_or_replaced_is_extracted(tmp_path):
 
 
 def test_features_do_not_depend_on_their_batch(tmp_path):
-    paths = [clock_video(tmp_path / f"{n}.mp4", 1 + 5 * n, n, (96, 64 + 16 * (n % 2))) for n in range(4)]
+    paths = [
+        clock_video(tmp_path / f"{n}.mp4", 1 + 5 * n, n, (96, 64 + 16 * (n % 2))) for n in range(4)
+    ]
     exact = (*SMALL, "features.appearance.precision=exact")
     extract_files(tmp_path / "together", *paths, overrides=(*exact, "extraction.workers=3"))
     for path in paths:
         extract_files(tmp_path / "alone", path, overrides=(*exact, "extraction.batch_size=1"))
-    together, alone = (package.open_features(tmp_path / n, "appearance") for n in ("together", "alone"))
+    together, alone = (
+        package.open_features(tmp_path / n, "appearance") for n in ("together", "alone")
+    )
     assert min(cosines(together[c].values, alone[c].values).min() for c in "0123") >= 0.9999
 
 
 def test_two_files_with_one_stem_are_never_confused(tmp_path):
-    first, second = (clock_video(tmp_path / name, 1, n) for n, name in enumerate(["x/a.mp4", "y/a.mp4"]))
+    first, second = (
+        clock_video(tmp_path / name, 1, n) for n, name in enumerate(["x/a.mp4", "y/a.mp4"])
+    )
     with pytest.raises(VidmtError, match=r"x/a\.mp4 and .*y/a\.mp4"):
         extract_files(tmp_path / "out", tmp_path)
     extract_files(tmp_path / "out", first)
     with pytest.raises(VidmtError, match=r"taken by .*x/a\.mp4"):
         extract_files(tmp_path / "out", second)
-    assert extract_files(tmp_path / "out", shutil.move(first, tmp_path / "a.mp4"))["up_to_date"] == 1
+    assert (
+        extract_files(tmp_path / "out", shutil.move(first, tmp_path / "a.mp4"))["up_to_date"] == 1
+    )
 
 
 def test_damage_that_shows_only_in_decoding_sends_fetch_to_the_next_source(tmp_path):
@@ -140,4 +150,6 @@ def test_the_batch_shrinks_when_memory_runs_out(tmp_path, monkeypatch):
 
 def test_a_requested_gpu_is_never_swapped_for_the_cpu(tmp_path):
     with pytest.raises(VidmtError, match="cuda:63"):
-        extract_files(tmp_path, clock_video(tmp_path / "a.mp4", 1), overrides=(*SMALL, "device=cuda:63"))
+        extract_files(
+            tmp_path, clock_video(tmp_path / "a.mp4", 1), overrides=(*SMALL, "device=cuda:63")
+        )

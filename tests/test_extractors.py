@@ -41,22 +41,32 @@ def frames(clip):
 
 
 def extractor(feature, precision="exact", **settings):
-    overrides = [f"features.{feature}.{k}={v}" for k, v in (settings | {"precision": precision}).items()]
+    overrides = [
+        f"features.{feature}.{k}={v}" for k, v in (settings | {"precision": precision}).items()
+    ]
     model = load_extractor(Workspace.open("/nonexistent", overrides), feature, DEVICE)
-    return lambda pixels: {k: v.cpu() for k, v in model(torch.from_numpy(pixels).to(DEVICE)).items()}
+    return lambda pixels: {
+        k: v.cpu() for k, v in model(torch.from_numpy(pixels).to(DEVICE)).items()
+    }
 
 
 def test_resnet152_agrees_with_timm(checkpoints, frames):
     ours = extractor("appearance", weights=checkpoints / "appearance.pth")(frames)["values"]
     assert ours.shape == (2, 2048)
-    assert cosines(ours, plain.appearance(checkpoints / "appearance.pth")(frames)["values"]).min() >= 0.9999
+    assert (
+        cosines(ours, plain.appearance(checkpoints / "appearance.pth")(frames)["values"]).min()
+        >= 0.9999
+    )
 
 
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "resnet50.a1_in1k"])
 def test_real_weights_agree_with_timm_in_both_precisions(frames, name):
     wanted = plain.appearance(None, name=name)(frames)["values"]
     assert cosines(extractor("appearance", model=name)(frames)["values"], wanted).min() >= 0.9999
-    assert cosines(extractor("appearance", "fast", model=name)(frames)["values"], wanted).min() >= 0.995
+    assert (
+        cosines(extractor("appearance", "fast", model=name)(frames)["values"], wanted).min()
+        >= 0.995
+    )
 
 
 @pytest.mark.parametrize("name", ["vit_tiny_patch16_224", "mobilenetv3_small_050", "resnet10t"])
@@ -77,7 +87,9 @@ def test_i3d_agrees_with_pytorchvideo(checkpoints, clip):
 
 def test_the_inflated_i3d_sees_a_still_much_as_resnet50_does(clip):
     stills = sampled(clip, Sampling(0.2, crop=224))[1]
-    ours = extractor("motion", model="i3d_r50_inflated_imagenet")(stills.repeat(8, axis=1))["values"]
+    ours = extractor("motion", model="i3d_r50_inflated_imagenet")(stills.repeat(8, axis=1))[
+        "values"
+    ]
     flat = plain.appearance(None, name="resnet50.a1_in1k")(stills)["values"]
     assert cosines(ours, flat).min() > 0.3  # its windows are padded with zeros in time
 
@@ -95,7 +107,9 @@ def test_faster_rcnn_agrees_with_torchvision_and_features_belong_to_boxes(checkp
     model = plain.detector(weights)
     images, _ = model.transform([*torch.from_numpy(frames[:, 0]).permute(0, 3, 1, 2) / 255])
     boxes = ours["boxes"] * torch.tensor(images.image_sizes[0][::-1] * 2)
-    pooled = model.roi_heads.box_roi_pool(model.backbone(images.tensors), [*boxes], images.image_sizes)
+    pooled = model.roi_heads.box_roi_pool(
+        model.backbone(images.tensors), [*boxes], images.image_sizes
+    )
     assert cosines(ours["values"].flatten(0, 1), model.roi_heads.box_head(pooled)).min() >= 0.9999
 
 
@@ -105,7 +119,9 @@ def test_detr_agrees_with_transformers_alone_and_in_a_batch(frames):
     detr = extractor("objects", "fast", model=DETR, size=240)
     ours, size = detr(frames), {"shortest_edge": 240, "longest_edge": 400}
     processor = AutoImageProcessor.from_pretrained(DETR, size=size)
-    found = AutoModelForObjectDetection.from_pretrained(DETR)(**processor([*frames[:, 0]], return_tensors="pt"))
+    found = AutoModelForObjectDetection.from_pretrained(DETR)(
+        **processor([*frames[:, 0]], return_tensors="pt")
+    )
     results = processor.post_process_object_detection(found, 0, [(1, 1)] * 2)
     wanted = {"values": found.last_hidden_state, "boxes": [r["boxes"].clamp(0, 1) for r in results]}
     for first, second in [(ours, wanted), (detr(frames[:1]), ours)]:
@@ -154,7 +170,9 @@ def test_roi_align_equals_torchvisions(seed):
     levels = [torch.randn(2, 3, 704 // stride, 768 // stride) for stride in (4, 8, 16, 32)]
     boxes = random_boxes(seed, 2, 40, 704)
     boxes[0, 0] = torch.tensor([0, 0, 768, 704])
-    wanted = MultiScaleRoIAlign([*"0123"], 7, 2)(dict(zip("0123", levels, strict=True)), [*boxes], [(704, 768)] * 2)
+    wanted = MultiScaleRoIAlign([*"0123"], 7, 2)(
+        dict(zip("0123", levels, strict=True)), [*boxes], [(704, 768)] * 2
+    )
     ours = pyramid_roi_align([level.to(DEVICE) for level in levels], boxes.to(DEVICE)).cpu()
     torch.testing.assert_close(ours.flatten(0, 1).mT, wanted.flatten(2), atol=1e-3, rtol=0)
 

@@ -91,14 +91,19 @@ def test_each_missing_clip_gets_its_reason_and_is_exported(tmp_path):
 
 def test_fetching_nothing_fails_and_says_why(tmp_path):
     clip_workspace(tmp_path, "ab")
-    assert "2 not_found: in none of the sources (clips)" in vidmt("fetch", "-C", tmp_path, status=1).stderr
+    assert (
+        "2 not_found: in none of the sources (clips)"
+        in vidmt("fetch", "-C", tmp_path, status=1).stderr
+    )
     with pytest.raises(VidmtError, match="did you mean 'youtube'"):
         clip_workspace(tmp_path, "ab", "videos.sources=['youtub']").fetch()
 
 
 def test_a_corpus_may_give_paths_and_times(tmp_path):
     clock_video(tmp_path / "films/one.mp4", 20)
-    rows = [{"clip": f"../s{n}", "path": "films/one.mp4", "start": n, "end": n + 3} for n in (0, 11)]
+    rows = [
+        {"clip": f"../s{n}", "path": "films/one.mp4", "start": n, "end": n + 3} for n in (0, 11)
+    ]
     steps = clip_workspace(tmp_path, [*rows, {"clip": "gone", "path": "nowhere.mp4"}])
     steps.fetch()
     assert seconds_fetched(steps.workspace, "../s11") == every_second(11, 14)
@@ -124,7 +129,12 @@ def test_archives_give_only_wanted_clips_and_cannot_reach_outside(tmp_path, suff
                 zipped.writestr(name, data)
     for _ in range(2):
         steps.fetch()
-        assert outcomes(steps) == {FIRST: "done", SECOND: "not_found", "absolute": "done", "broken": "corrupt"}
+        assert outcomes(steps) == {
+            FIRST: "done",
+            SECOND: "not_found",
+            "absolute": "done",
+            "broken": "corrupt",
+        }
     assert seconds_fetched(steps.workspace, FIRST) == every_second(8, 18)
     written = {path for path in tmp_path.rglob("*.mp4") if path.name != "v.mp4"}
     assert [path.parent for path in written] == [steps.workspace.downloads] * 2

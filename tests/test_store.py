@@ -82,7 +82,7 @@ def test_missing_lost_and_all_zero_are_three_things(tmp_path):
     write(tmp_path, {"zero": Features(np.zeros((9, 6), np.float16))})
     write(tmp_path, {"lost": features(3)})
     shutil.rmtree(max(tmp_path.glob("part-*")))
-    store = FeatureStore(tmp_path, expected=["zero", "lost"])
+    store = FeatureStore(tmp_path, expected={"zero": None, "lost": None})
     assert store["zero"].values.shape == (9, 6)
     assert store.get("missing") is None
     with pytest.raises(DamagedData, match="lost"):

@@ -60,7 +60,9 @@ def test_only_the_right_seconds_are_kept(tmp_path, server, youtube, suffix):
     steps = youtube([*clips.values()])
     steps.fetch()
     for start in (0, 8, 23, 33):
-        assert seconds_fetched(steps.workspace, clips[start]) == every_second(start, min(start + 10, 40))
+        assert seconds_fetched(steps.workspace, clips[start]) == every_second(
+            start, min(start + 10, 40)
+        )
     assert states(steps)[clips[90]][0] == "missing"
 
 
@@ -140,7 +142,11 @@ def test_a_stall_costs_one_timeout_and_leaves_no_ffmpeg(server, youtube):
         steps.fetch()
     assert len(server.requests) == 2
     time.sleep(0.2)
-    assert not [p for p in psutil.process_iter(["cmdline"]) if server.url in " ".join(p.info["cmdline"] or [])]
+    assert not [
+        p
+        for p in psutil.process_iter(["cmdline"])
+        if server.url in " ".join(p.info["cmdline"] or [])
+    ]
     assert youtube([GOOD]).fetch()["fetched"] == 1
 
 

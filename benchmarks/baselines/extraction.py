@@ -102,7 +102,9 @@ def read_frames(path, offsets):
     rate = reader.get_avg_fps()
     times = np.arange(0.5, max(len(reader) / rate, 0.51))[:, None] + offsets
     index = np.clip(times * rate + 1e-6, 0, len(reader) - 1).astype(int)
-    distinct, places = np.unique(index, return_inverse=True)  # in order, so that it never seeks back
+    distinct, places = np.unique(
+        index, return_inverse=True
+    )  # in order, so that it never seeks back
     return reader.get_batch(distinct).asnumpy()[places.reshape(index.shape)]
 
 

@@ -44,11 +44,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def send_file(self, content, cut):
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
-        first, last = (int(asked[1]), int(asked[2] or len(content) - 1)) if asked else (0, len(content) - 1)
+        first, last = (
+            (int(asked[1]), int(asked[2] or len(content) - 1)) if asked else (0, len(content) - 1)
+        )
         self.send_response(206 if asked else 200)
         if asked:
             self.send_header("Content-Range", f"bytes {first}-{last}/{len(content)}")
-        self.send_header("Content-Type", "video/webm" if content[1:4] == b"E\xdf\xa3" else "video/mp4")
+        self.send_header(
+            "Content-Type", "video/webm" if content[1:4] == b"E\xdf\xa3" else "video/mp4"
+        )
         self.send_header("Accept-Ranges", "bytes")
         self.send_header("Content-Length", str(last + 1 - first))
         self.end_headers()

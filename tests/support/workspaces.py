@@ -50,7 +50,9 @@ batch_size = 16
 
 
 def vidmt(*arguments, status=0, stdin=None):
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, input=stdin)
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, input=stdin
+    )
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
@@ -73,7 +75,9 @@ def clip_workspace(folder, clips, *overrides):
     (folder / "clips").mkdir(parents=True, exist_ok=True)
     (folder / "vidmt.toml").write_text(SETTINGS)
     rows = [{"clip": clip} if isinstance(clip, str) else clip for clip in clips]
-    write_rows(folder / "train.jsonl", [row | {"source": "A bin.", "target": "箱子。"} for row in rows])
+    write_rows(
+        folder / "train.jsonl", [row | {"source": "A bin.", "target": "箱子。"} for row in rows]
+    )
     return steps_in(folder, *overrides)
 
 
@@ -96,7 +100,9 @@ def word_workspace(folder):
                 target = f"一个{chinese}{['箱子', '垃圾桶'][sense]}。"
                 rows.append({"clip": clip, "source": f"{english} bin.", "target": target})
             for feature, shape in shapes.items() if number % 5 else ():
-                values = random.normal(size=(1 + number % 3, *shape)) + 3 * (np.arange(16) % 2 == sense)
+                values = random.normal(size=(1 + number % 3, *shape)) + 3 * (
+                    np.arange(16) % 2 == sense
+                )
                 (folder / feature).mkdir(exist_ok=True)
                 np.save(folder / feature / f"{clip}.npy", values)
         write_rows(folder / f"{split}.jsonl", rows)

@@ -64,8 +64,9 @@ class Publisher:
         self._part.publish()
         self._ledger.record_extractions(
             Extraction(self._recipe.name, clip, State.DONE, digest=entry.digest)
-            for clip, entry in self._part.clips.items()
             if entry
+            else Extraction(self._recipe.name, clip, State.PENDING)
+            for clip, entry in self._part.clips.items()
         )
         self._begin_part()
 

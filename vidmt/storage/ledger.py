@@ -91,6 +91,11 @@ class Ledger:
     def clips(self) -> dict[str, Clip]:
         return {row[0]: Clip._make(row) for row in self._db.execute("SELECT * FROM clips")}
 
+    def shared_videos(self) -> set[str]:
+        """The YouTube ids of the videos that supply several clips."""
+        sql = "SELECT youtube_id FROM clips GROUP BY 1 HAVING count(youtube_id) > 1"
+        return {video for (video,) in self.query(sql)}
+
     def set_corpus(self, clips: Iterable[Clip]) -> None:
         """Clips that have left the corpus keep their downloads and features, but go uncounted."""
         wanted = set(clips)

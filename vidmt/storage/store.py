@@ -6,7 +6,7 @@ attributes say which rows are whose. Parts are numbered; a later one supersedes 
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,20 +71,25 @@ class FeatureStore(Mapping[str, Features]):
     """Clip id to features, as they stood when the store was opened.
 
     A clip that was never stored is a `KeyError`. One that is lost or altered is `DamagedData`:
-    `expected` names the clips known to have been stored, so that a lost part is noticed too.
+    `expected` gives the digests known to have been stored, so that a lost part is noticed too.
     """
 
-    def __init__(self, folder: Path, expected: Iterable[str] = ()) -> None:
+    def __init__(self, folder: Path, expected: Mapping[str, str | None] | None = None) -> None:
         self.folder = folder
         self.damaged_parts: list[Path] = []
         if (folder / METADATA).exists():
             stored_recipe(folder)
-        self._homes: dict[str, Part | None] = dict.fromkeys(expected)
+        awaited = dict(expected or {})
+        self._homes: dict[str, Part | None] = dict.fromkeys(awaited)
         for part in self._published_parts():
-            self._homes.update(dict.fromkeys(part.clips, part))
             for clip, entry in part.clips.items():
-                if entry is None:
-                    del self._homes[clip]
+                if clip in awaited and not (entry and entry[-1] == awaited[clip]):
+                    continue  # superseded, even if its successor is lost
+                awaited.pop(clip, None)
+                if entry:
+                    self._homes[clip] = part
+                else:
+                    self._homes.pop(clip, None)
 
     def _published_parts(self) -> Iterator[Part]:
         for folder in part_folders(self.folder):

@@ -93,7 +93,9 @@ def write_clip(
 ) -> None:
     """Shades, sizes and places are random, so that no single frame tells how the things move."""
     background = np.tile(random.integers(150, 220, 3).astype(np.uint8), (SIDE, SIDE, 1))
-    colours = ([COLOURS[draw] for draw in things] + random.integers(-25, 25, (len(things), 3))).tolist()
+    colours = (
+        [COLOURS[draw] for draw in things] + random.integers(-25, 25, (len(things), 3))
+    ).tolist()
     places = random.permutation(PLACES) + random.uniform(-8, 8, 2)
     size, phase = random.uniform(24, 29), random.uniform(0, 2 * np.pi)
     direction = np.array([0, 1] if vertical else [1, 0])

@@ -28,7 +28,9 @@ class Fetching:
     retry: bool = False  # try everything again, whatever is remembered
 
     def __post_init__(self) -> None:
-        self.checker = Checker(self.workspace, self.ledger.undecodable())
+        self.checker = Checker(
+            self.workspace, self.ledger.undecodable(), self.ledger.shared_videos()
+        )
 
     @property
     def scratch(self) -> Path:

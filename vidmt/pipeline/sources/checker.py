@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidmt.errors import ClipError
-from vidmt.pipeline.sources.placement import place
+from vidmt.pipeline.sources.placement import lasts_like, place
 from vidmt.pipeline.video.probe import probe
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.workspace import Workspace
@@ -50,6 +50,7 @@ def failure(clip: Clip, source: str | None, reason: str, message: str) -> Downlo
 class Checker:
     workspace: Workspace
     undecodable: dict[str, tuple[str, str]]
+    shared_videos: set[str]  # the ids of those that supply several clips
 
     def choose(
         self, worker: Worker, clip: Clip, source: str, candidates: Sequence[Candidate]
@@ -74,8 +75,7 @@ class Checker:
         found, kept_as = stamp(path), self.workspace.portable(path)
         try:
             video = worker.call(probe, str(path), found, timeout=config.extraction.timeout_seconds)
-            kind = "clips" if candidate.trimmed else config.videos.local_files
-            start, end = place(clip, video.seconds, kind, candidate.named_as_whole)
+            start, end = self._place(clip, candidate, video.seconds)
             digest = f"{span(clip)}/{video.digest}@{start:g}"
             if digest in self.undecodable:
                 reason, message = self.undecodable[digest]
@@ -95,3 +95,22 @@ class Checker:
             found,
             digest,
         )
+
+    def _place(
+        self, clip: Clip, candidate: Candidate, seconds: float
+    ) -> tuple[float, float | None]:
+        if candidate.trimmed:
+            return place(clip, seconds, "clips")
+        kind = self.workspace.config.videos.local_files
+        if kind == "auto" and candidate.named_as_whole:
+            if clip.youtube_id is None:
+                kind = "whole"  # the corpus gave a path, and times within it
+            elif (
+                clip.youtube_id in self.shared_videos
+                and lasts_like(clip, seconds)
+                and not clip.location
+            ):
+                raise ClipError(
+                    Reason.AMBIGUOUS, "it is one of its video's clips; name it after which"
+                )
+        return place(clip, seconds, kind, candidate.named_as_whole)

@@ -8,6 +8,11 @@ EXACT_SECONDS = 0.5
 LOOSE_SECONDS = 2.5  # a cut without re-encoding runs over to the nearest keyframes
 
 
+def lasts_like(clip: Clip, seconds: float) -> bool:
+    length = (clip.end or 0) - (clip.start or 0)
+    return LEAST_SHARE * length <= seconds <= length + LOOSE_SECONDS
+
+
 def place(
     clip: Clip, seconds: float, kind: str = "auto", named_as_whole: bool = False
 ) -> tuple[float, float | None]:
@@ -15,7 +20,7 @@ def place(
     if clip.start is None or clip.end is None:
         return 0.0, None
     length = clip.end - clip.start
-    as_clip = kind != "whole" and LEAST_SHARE * length <= seconds <= length + LOOSE_SECONDS
+    as_clip = kind != "whole" and lasts_like(clip, seconds)
     as_whole = kind != "clips" and seconds >= clip.start + LEAST_SHARE * length
     exact = abs(seconds - length) <= EXACT_SECONDS
     if as_clip and (exact or clip.start == 0):

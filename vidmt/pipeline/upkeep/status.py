@@ -68,7 +68,7 @@ def _coverage(ledger: Ledger, store: str) -> dict[str, Any]:
     for split, state, reason, count in rows:
         if state == State.DONE:
             done[split or "other"] += count
-        else:
+        elif reason:
             failed[reason] += count
     return {"store": store, "clips": dict(done), "failed": dict(failed)}
 

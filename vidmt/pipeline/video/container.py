@@ -23,7 +23,7 @@ FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,mxf,dv,rm,h264,hevc,m4v,
 def open_video(path: str) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Whatever goes wrong with the file inside the block becomes a `ClipError`."""
     try:
-        if not Path(path).stat().st_size:
+        if Path(path).is_file() and not Path(path).stat().st_size:
             raise ClipError(Reason.CORRUPT, "the file is empty")
         options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
         with av.open(path, container_options=options, metadata_errors="replace") as container:

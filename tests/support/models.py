@@ -1,0 +1,77 @@
+"""Tiny translators and random batches for them."""
+
+import os
+
+import torch
+
+from vidmt.models.catalogue import translator_class
+from vidmt.models.translators.base import Interface, Shape
+from vidmt.models.translators.inputs import END, NO_CLIP, PAD, Source, Video
+from vidmt.models.translators.layers import FeatureInput
+from vidmt.pipeline.translate.batches import pad
+
+DEVICE = torch.device(os.environ.get("VIDMT_TEST_DEVICE", "cpu"))
+WORDS, WIDTH = 24, 10
+BOXES = {"objects": 3, "motion": 1, "appearance": 1}
+
+VARIANTS = [
+    ("spatial-han", [], "none"),
+    ("spatial-han", ["motion"], "none"),
+    ("spatial-han", ["objects"], "gru"),
+    ("spatial-han", ["objects"], "lstm"),
+    ("spatial-han", ["motion", "objects"], "none"),
+    ("text-rnn", [], "none"),
+    ("hierarchical-rnn", ["appearance"], "none"),
+    ("transformer", [], "none"),
+    ("vgt-shallow", ["motion"], "none"),
+    ("vgt-deep", ["motion"], "none"),
+    ("best", ["motion", "objects"], "none"),
+]
+
+
+def tiny_model(name, streams, middle, seed=0):
+    torch.manual_seed(seed)
+    shape = Shape(embedding=16, width=16, layers=2, dropout=0.0, heads=2, feed_forward=24)
+    model = translator_class(name)(
+        shape, Interface(WORDS, WORDS, dict.fromkeys(streams, WIDTH), middle)
+    )
+    for layer in model.modules():
+        if isinstance(layer, FeatureInput):
+            layer.calibrate(2 * torch.rand(9, WIDTH))
+    model.output_bias.data[END] = 0.7  # so that searches end at different lengths
+    return model.to(DEVICE).eval()
+
+
+def random_batch(streams, seed, sentences=6):
+    """Clips are shared, missing and of several lengths; their padding holds large numbers."""
+    torch.manual_seed(seed)
+
+    def texts():
+        lengths = torch.randint(1, 7, (sentences,))
+        return pad([[*torch.randint(END + 1, WORDS, (n,)).tolist(), END] for n in lengths])
+
+    videos = {}
+    for name in streams:
+        frames = torch.arange(4) < torch.randint(1, 5, (3, 1))
+        boxes = torch.arange(BOXES[name]) < torch.randint(1, 4, (3, 4, 1))
+        real = frames[..., None] & boxes
+        values = torch.randn(*real.shape, WIDTH).masked_fill(~real[..., None], 99).half()
+        videos[name] = Video(
+            values, real, torch.tensor([0, NO_CLIP, 0, 2, 1, 2])[torch.randperm(6)]
+        )
+    return Source(texts(), videos).to(DEVICE), texts().to(DEVICE)
+
+
+def alone(source, row):
+    """One sentence with no padding, and without the streams that it lacks."""
+    videos = {}
+    for name, video in source.videos.items():
+        if (clip := video.clip_of[row]) != NO_CLIP:
+            frames = int(video.real[clip].any(dim=-1).sum())
+            values, real = video.values[clip, :frames], video.real[clip, :frames]
+            videos[name] = Video(values[None], real[None], clip.new_zeros(1))
+    return Source(unpadded(source.tokens, row), videos)
+
+
+def unpadded(tokens, row):
+    return tokens[row][tokens[row] != PAD][None]
