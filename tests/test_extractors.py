@@ -1,5 +1,6 @@
 import importlib.util
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from torchvision.ops import MultiScaleRoIAlign, box_iou
 
 from benchmarks.agreement import cosines, match_regions
 from benchmarks.baselines import extraction as plain
+from benchmarks.clips import REAL, drawn_clip
 from tests.support.videos import sampled
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.fusion import FusedConvolution
@@ -31,8 +33,10 @@ def no_gradients():
 
 
 @pytest.fixture(scope="module")
-def clip(shared):
-    return shared / "clips/vatex/Bfyp0C02sko_000248_000258.mp4"
+def clip(tmp_path_factory):
+    if "VIDMT_SHARED" in os.environ:
+        return Path(os.environ["VIDMT_SHARED"], "clips", REAL[1]).resolve()
+    return drawn_clip(tmp_path_factory.mktemp("clip") / "drawn.mp4")
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +63,7 @@ def test_resnet152_agrees_with_timm(checkpoints, frames):
     )
 
 
+@pytest.mark.downloads
 @pytest.mark.parametrize("name", ["resnet18.a1_in1k", "resnet50.a1_in1k"])
 def test_real_weights_agree_with_timm_in_both_precisions(frames, name):
     wanted = plain.appearance(None, name=name)(frames)["values"]
@@ -85,6 +90,7 @@ def test_i3d_agrees_with_pytorchvideo(checkpoints, clip):
     assert cosines(ours, plain.motion(checkpoints / "motion.pth")(whole)["values"]).min() >= 0.9999
 
 
+@pytest.mark.downloads
 def test_the_inflated_i3d_sees_a_still_much_as_resnet50_does(clip):
     stills = sampled(clip, Sampling(0.2, crop=224))[1]
     ours = extractor("motion", model="i3d_r50_inflated_imagenet")(stills.repeat(8, axis=1))[
@@ -113,6 +119,7 @@ def test_faster_rcnn_agrees_with_torchvision_and_features_belong_to_boxes(checkp
     assert cosines(ours["values"].flatten(0, 1), model.roi_heads.box_head(pooled)).min() >= 0.9999
 
 
+@pytest.mark.downloads
 def test_detr_agrees_with_transformers_alone_and_in_a_batch(frames):
     from transformers import AutoImageProcessor, AutoModelForObjectDetection
 

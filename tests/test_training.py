@@ -26,7 +26,7 @@ def weights(folder):
 @pytest.mark.parametrize("model", TRANSLATORS)
 def test_every_model_learns_and_uses_the_video_if_it_has_one(folder, model):
     steps = steps_in(
-        folder, f"translator.model={model}", "training.steps=100", "training.learning_rate=2e-3"
+        folder, f"translator.model={model}", "training.steps=100", "training.learning_rate=1e-3"
     )
     steps.train()
     scores = steps.evaluate()
@@ -65,7 +65,13 @@ def test_a_killed_run_ends_with_the_weights_of_an_undisturbed_one(folder, tmp_pa
 
 def test_two_processes_learn_what_one_does(folder):
     one, two = (
-        steps_in(folder, f"training.processes={count}", "training.steps=60", "device=cpu")
+        steps_in(
+            folder,
+            f"training.processes={count}",
+            "training.steps=100",
+            "training.learning_rate=1e-3",
+            "device=cpu",
+        )
         for count in (1, 2)
     )
     losses = [steps.train()["history"][-1]["loss"] for steps in (one, two)]

@@ -15,7 +15,6 @@ from vidmt.storage.files import write_bytes
 NOUNS = {
     "bin": {"箱子": drawing.box, "垃圾桶": drawing.dustbin},
     "bat": {"球棒": drawing.club, "蝙蝠": drawing.flying_bat},
-    "mouse": {"老鼠": drawing.rodent, "鼠标": drawing.computer_mouse},
 }
 VERBS = {"moving": ("滑动", "跳动"), "shaking": ("摇摆", "颠簸")}  # sideways, up and down
 FRAMES = [
@@ -48,7 +47,7 @@ size = 112
 
 [features.objects]
 model = "facebook/detr-resnet-50"
-size = 192
+size = 160
 boxes = 12
 
 [translator]
@@ -57,7 +56,8 @@ streams = ["objects", "motion"]
 size = "small"
 
 [training]
-steps = 600
+steps = 400
+learning_rate = 0.001
 batch_size = 32
 """
 

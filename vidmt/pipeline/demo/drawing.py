@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 SIDE, FPS, SECONDS = 160, 15, 2
-PLACES = [(47, 47), (113, 47), (47, 113), (113, 113)]
+PLACES = [(46, 64), (114, 96)]
 REACH = 12  # pixels that a thing moves to each side
 Colour = tuple[int, int, int]
 DARK, LIGHT = (30, 30, 30), (245, 245, 245)
@@ -62,29 +62,12 @@ def flying_bat(pen: Pen, colour: Colour) -> None:
     pen.oval(DARK, 0, 0, 0.2, 0.45)
 
 
-def rodent(pen: Pen, colour: Colour) -> None:
-    pen.line(DARK, 0.6, 0.3, 1, 0.1, 1.1, -0.4)
-    pen.oval(colour, 0.1, 0.25, 0.65, 0.4)
-    pen.fill(colour, -1.1, 0.3, -0.3, -0.1, -0.3, 0.55)
-    pen.oval(colour, -0.45, -0.25, 0.28, 0.28)
-    pen.oval(DARK, -0.7, 0.2, 0.08, 0.08)
-
-
-def computer_mouse(pen: Pen, colour: Colour) -> None:
-    pen.oval(colour, 0, 0.1, 0.55, 0.85)
-    pen.line(DARK, -0.5, -0.1, 0.5, -0.1)
-    pen.line(DARK, 0, -0.1, 0, -0.8, 0.3, -1.1)
-    pen.oval(LIGHT, 0, -0.4, 0.1, 0.18)
-
-
 Drawing = Callable[[Pen, Colour], None]
 COLOURS: dict[Drawing, Colour] = {
     box: (190, 130, 60),
     dustbin: (40, 140, 60),
     club: (220, 200, 40),
     flying_bat: (70, 40, 100),
-    rodent: (220, 110, 140),
-    computer_mouse: (40, 90, 210),
 }
 
 
@@ -97,7 +80,7 @@ def write_clip(
         [COLOURS[draw] for draw in things] + random.integers(-25, 25, (len(things), 3))
     ).tolist()
     places = random.permutation(PLACES) + random.uniform(-8, 8, 2)
-    size, phase = random.uniform(24, 29), random.uniform(0, 2 * np.pi)
+    size, phase = random.uniform(28, 33), random.uniform(0, 2 * np.pi)
     direction = np.array([0, 1] if vertical else [1, 0])
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast", "threads": "1"})
@@ -105,7 +88,7 @@ def write_clip(
         for frame in range(FPS * SECONDS):
             canvas = background.copy()
             offset = REACH * np.sin(phase + 2 * np.pi * frame / FPS) * direction
-            for draw, colour, place in zip(things, colours, places, strict=False):
+            for draw, colour, place in zip(things, colours, places, strict=True):
                 draw(Pen(canvas, place + offset, size), colour)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(canvas, "rgb24")))
         container.mux(stream.encode())
