@@ -95,7 +95,7 @@ def test_minutes_become_steps_once_and_the_twin_takes_as_many(folder):
     steps = steps_in(folder)
     first = steps.train()
     assert first["steps"] == first["step"] == steps.train()["steps"]
-    assert steps.twin_of(first["run"]).train()["step"] == first["steps"]
+    assert steps.train_twin(first["run"])["step"] == first["steps"]
 
 
 def test_low_coverage_stops_training_unless_the_limit_is_lowered(folder):
@@ -108,7 +108,7 @@ def test_every_sentence_left_out_is_counted(folder):
     outcome = steps.train()
     counts = {"trained_on": 72, "too_long": 72, "dropped_without_video": 36, "with_video": 72}
     assert outcome["sentences"] == counts
-    assert steps.twin_of(outcome["run"]).train()["sentences"] == counts | {"with_video": 0}
+    assert steps.train_twin(outcome["run"])["sentences"] == counts | {"with_video": 0}
     assert steps.evaluate()["all"]["sentences"] == 60
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 Feature = Literal["appearance", "motion", "objects"]
+MASKS = r"color|noun|verb|progressive:\d+"
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -86,7 +87,7 @@ class TranslatorSettings(Section):
     missing: Literal["mask", "drop"] = "mask"
     drop_without: list[Feature] | None = None  # what "drop" looks for; unset: the streams
     min_coverage: Share = 0.5
-    mask: str | None = Field(None, pattern=r"^(color|noun|verb|progressive:\d+)$")
+    mask: str | None = Field(None, pattern=rf"^({MASKS})$")
 
 
 class TrainingSettings(Section):
@@ -110,6 +111,11 @@ class SearchSettings(Section):
 
 class StudySettings(Section):
     twin: bool = True  # whether `run` also trains the text-only twin
+    # The grid of `vidmt study`; an empty list means what the other sections say.
+    models: list[str] = []
+    streams: list[list[Feature]] = []
+    masks: list[Annotated[str, Field(pattern=rf"^(none|{MASKS})$")]] = []
+    seeds: list[NonNegativeInt] = []
 
 
 class Config(Section):

@@ -6,12 +6,13 @@ import sys
 
 import typer
 
-from vidmt.cli import start, steps, translating, upkeep
+from vidmt.cli import start, steps, studies, translating, upkeep
 from vidmt.errors import VidmtError
 
 PANELS = {
     "Start": (start.demo, start.init),
     "Pipeline": (steps.run, steps.fetch, steps.extract, steps.import_, steps.train, steps.evaluate),
+    "Did the video help?": (studies.report, studies.study, studies.review),
     "Text": (translating.translate, translating.score, translating.mask),
     "Upkeep": (upkeep.status, upkeep.verify, upkeep.doctor, upkeep.gc),
 }

@@ -8,7 +8,7 @@ from typer import Argument
 from vidmt.cli import views
 from vidmt.cli.options import Folder, Json, Overrides, open_workspace
 from vidmt.cli.output import show
-from vidmt.cli.steps import run_everything
+from vidmt.cli.steps import run_flow
 
 Target = Annotated[Path | None, Argument(metavar="[DIR]", show_default=False)]
 
@@ -26,7 +26,7 @@ def demo(
 
     folder, overrides = target or folder, [*(overrides or []), "study.twin=true"]
     create_demo(folder)
-    result = run_everything(folder, overrides, limit=None)
+    result = run_flow("run:run_flow", folder, overrides)
     workspace = open_workspace(folder, overrides)
     if "twin" not in result:
         show(result, as_json, views.run)

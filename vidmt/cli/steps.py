@@ -1,6 +1,7 @@
 """Commands that run the pipeline or one of its steps."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -22,18 +23,18 @@ from vidmt.errors import VidmtError
 from vidmt.records import FEATURES
 
 
-def run_everything(folder: Path, overrides: list[str] | None, limit: int | None) -> dict[str, Any]:
+def run_flow(flow: str, folder: Path, overrides: list[str] | None, **parameters: Any) -> Any:
+    """`flow` is "module:function" in `vidmt.flows`, imported once Prefect is set up."""
     from vidmt.flows.session import prefect_session
 
-    workspace = open_workspace(folder, overrides)
+    workspace = open_workspace(folder, overrides, need_config=flow != "run:step_flow")
     with prefect_session(workspace):
-        from vidmt.flows.run import run_flow
-
-        return run_flow(str(workspace.root), overrides, limit)
+        function = resolve_name(f"vidmt.flows.{flow}")
+        return function(workspace=str(workspace.root), overrides=overrides, **parameters)
 
 
 def run_step(
-    step: Any,
+    step: str,
     folder: Path,
     overrides: list[str] | None,
     limit: int | None,
@@ -43,21 +44,16 @@ def run_step(
     from vidmt.pipeline.steps import Steps
 
     workspace = open_workspace(folder, overrides, need_config=not options.get("paths"))
-    if not flow:
-        return getattr(Steps(workspace, limit), step)(**options)
-    from vidmt.flows.session import prefect_session
-
-    with prefect_session(workspace):
-        from vidmt.flows.run import step_flow
-
-        return step_flow(step, str(workspace.root), overrides, limit, options)
+    if flow:
+        return run_flow("run:step_flow", folder, overrides, step=step, limit=limit, options=options)
+    return getattr(Steps(workspace, limit), step)(**options)
 
 
 def run(
     folder: Folder = HERE, overrides: Overrides = None, limit: Limit = None, as_json: Json = False
 ) -> None:
     """Fetch, extract, train, evaluate and report, skipping what is up to date."""
-    show(run_everything(folder, overrides, limit), as_json, views.run)
+    show(run_flow("run:run_flow", folder, overrides, limit=limit), as_json, views.run)
 
 
 def fetch(

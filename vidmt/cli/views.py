@@ -61,7 +61,7 @@ def score(result: Result) -> None:
     signatures(result)
 
 
-def run(result: Result) -> None:
+def _steps(result: Result) -> None:
     for step, view in {
         "fetch": fetch,
         "extract": extract,
@@ -74,9 +74,44 @@ def run(result: Result) -> None:
         print(f"Its text-only twin scores {twin['bleu']:.2f} BLEU on all sentences.")
 
 
+def run(result: Result) -> None:
+    _steps(result)
+    report(result["report"])
+
+
+def report(result: Result) -> None:
+    print(f"\n{result['verdict']}\nReport: {result['report']}")
+
+
+def study(result: Result) -> None:
+    from vidmt.pipeline.study.tables import tabulate
+
+    header, *rows = tabulate(result["rows"])
+    table(header, rows)
+    for row in result["rows"]:
+        if "video" in row:
+            print(f"{row['system']}, mask {row['mask']}. {row['video']['verdict']}")
+    print(f"\nTables: {', '.join(result['tables'])}\nReport: {result['report']}")
+
+
+def sheet(result: Result) -> None:
+    print("Wrote {items:,} sentences to {sheet}.".format(**result))
+
+
+def tally(result: Result) -> None:
+    print("{answered:,} of {items:,} items are answered.".format(**result))
+    if result["kind"] == "ab":
+        table(["preferred", "items"], [*result["wins"].items(), ("neither", result["ties"])])
+        print(f"Sign test: p = {result['p']:.3f}")
+    else:
+        print("{edited:,} were edited ({share_edited:.1%}).".format(**result))
+        distances = ([key.replace("_", " "), n] for key, n in result.items() if "_to_" in key)
+        table(["mean edit distance", "characters"], distances)
+
+
 def demo(result: Result) -> None:
     senses = result["senses"]
-    run(result)
+    _steps(result)
     print(f"\nThe right sense, on {senses['sentences']} unseen sentences that have a video:")
     shares = (
         [name.replace("_", " "), f"{each['nouns']:.0%}", f"{each['verbs']:.0%}"]
@@ -87,6 +122,7 @@ def demo(result: Result) -> None:
         ["English", "reference", "with video", "text only"],
         (e.values() for e in senses["examples"]),
     )
+    report(result["report"])
 
 
 def status(result: Result) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from prefect import flow
 
+from vidmt.flows.artifacts import attach_coverage, attach_report
 from vidmt.flows.tasks import as_task
 from vidmt.pipeline.steps import Steps
 
@@ -18,6 +19,7 @@ def run_flow(
     if steps.needs_videos:
         results["fetch"] = as_task("fetch", steps.fetch)
         results["extract"] = as_task("extract", steps.extract)
+    attach_coverage(steps.workspace)
     return results | train_and_evaluate(steps)
 
 
@@ -26,8 +28,10 @@ def train_and_evaluate(steps: Steps) -> dict[str, Any]:
     run = results["train"]["run"]
     results["evaluate"] = as_task("evaluate", partial(steps.evaluate, run))
     if steps.workspace.streams and steps.workspace.config.study.twin:
-        twin = as_task("train twin", partial(steps.twin_of(run).train, latest=False))
+        twin = as_task("train twin", partial(steps.train_twin, run))
         results["twin"] = as_task("evaluate twin", partial(steps.evaluate, twin["run"]))
+    results["report"] = as_task("report", partial(steps.report, run))
+    attach_report(results["report"], results["evaluate"])
     return results
 
 

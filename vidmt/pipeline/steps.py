@@ -75,20 +75,19 @@ class Steps:
             self.workspace.runs.mark_latest(run)
         return {"run": run.name, **run.outcome}
 
-    def twin_of(self, run: str) -> "Steps":
+    def train_twin(self, name: str) -> dict[str, Any]:
         """The same model with no video, on the same sentences for the same number of steps."""
-        settings, training = self.workspace.config.translator, self.workspace.config.training
-        dropping = settings.drop_without or self.workspace.streams
-        steps = self.workspace.runs.find(run).outcome["steps"]
-        return self.varied(
-            translator={
-                "model": listing(settings.model).twin,
-                "streams": [],
-                "middle": "none",
-                "drop_without": dropping if settings.missing == "drop" else None,
-            },
-            training={"minutes": None, "steps": steps} if training.minutes else {},
-        )
+        config, run = self.workspace.config, self.workspace.runs.find(name)
+        translator = {
+            "model": listing(config.translator.model).twin,
+            "streams": [],
+            "middle": "none",
+            "drop_without": self.workspace.required_features or None,
+        }
+        budget = {"minutes": None, "steps": run.outcome["steps"]} if config.training.minutes else {}
+        twin = self.varied(translator=translator, training=budget).train(latest=False)
+        run.pair_with(twin["run"])
+        return twin
 
     def evaluate(self, run: str | None = None, split: str | None = None) -> dict[str, Any]:
         from vidmt.pipeline.evaluate.step import evaluate
@@ -96,3 +95,13 @@ class Steps:
         return evaluate(
             self.workspace, self.corpus, self.workspace.runs.find(run), split or self.split
         )
+
+    def report(self, run: str | None = None, split: str | None = None) -> dict[str, Any]:
+        from vidmt.pipeline.report.step import report
+
+        if run is None and not self.workspace.runs.has_latest:
+            return report(self.workspace, Corpus({}, {}), None, "")
+        found = self.workspace.runs.find(run)
+        for each in filter(None, (found, found.twin)):
+            self.evaluate(str(each.folder), split)
+        return report(self.workspace, self.corpus, found, split or self.split)

@@ -55,6 +55,14 @@ class Workspace:
         return self.root / "features"
 
     @property
+    def studies(self) -> Path:
+        return self.root / "studies"
+
+    @property
+    def reviews(self) -> Path:
+        return self.root / "reviews"
+
+    @property
     def runs(self) -> Runs:
         return Runs(self.root / "runs")
 
@@ -67,9 +75,15 @@ class Workspace:
         return [feature for feature in FEATURES if feature in translator.streams]
 
     @property
+    def required_features(self) -> list[str]:
+        """Those without which a clip is dropped."""
+        translator = self.config.translator
+        return list(translator.drop_without or self.streams) if translator.missing == "drop" else []
+
+    @property
     def features(self) -> list[str]:
         """The features that have a section in the settings, and those the translator reads."""
-        wanted = {*self.config.features.model_fields_set, *self.streams}
+        wanted = {*self.config.features.model_fields_set, *self.streams, *self.required_features}
         return [feature for feature in FEATURES if feature in wanted]
 
     @cached_property

@@ -37,6 +37,17 @@ class Run:
         return read_json(self.evaluation(split))["translations"]
 
     @property
+    def twin(self) -> "Run | None":
+        """The same model trained without video, if it stands beside this one."""
+        if not (self.folder / "TWIN").exists():
+            return None
+        twin = Run(self.folder.with_name((self.folder / "TWIN").read_text()))
+        return twin if twin.finished else None
+
+    def pair_with(self, twin: str) -> None:
+        write_bytes(self.folder / "TWIN", twin.encode())
+
+    @property
     def started(self) -> bool:
         return (self.folder / "run.json").exists()
 
@@ -79,13 +90,17 @@ class Runs:
     def all(self) -> list[Run]:
         return [Run(file.parent) for file in sorted(self.folder.glob("*/run.json"))]
 
+    @property
+    def has_latest(self) -> bool:
+        return (self.folder / "LATEST").exists()
+
     def mark_latest(self, run: Run) -> None:
         write_bytes(self.folder / "LATEST", run.name.encode())
 
     def find(self, name: str | Path | None = None) -> Run:
         """A finished run by name or folder; by default the one last asked of `train`."""
         if name is None:
-            if not (self.folder / "LATEST").exists():
+            if not self.has_latest:
                 raise VidmtError(f"{self.folder} holds no finished run; run `vidmt train`")
             name = (self.folder / "LATEST").read_text().strip()
         for run in (Run(self.folder / name), Run(Path(name))):

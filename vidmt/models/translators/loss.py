@@ -1,21 +1,37 @@
 """The training objective."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from vidmt.models.translators.base import TranslationModel
-from vidmt.models.translators.inputs import PAD, Source
+from vidmt.models.translators.inputs import END, PAD, UNKNOWN, Source
 
 
 def summed_loss(
-    model: TranslationModel, source: Source, target: Tensor, smoothing: float = 0.0
+    model: TranslationModel,
+    source: Source,
+    target: Tensor,
+    smoothing: float = 0.0,
+    word_dropout: float = 0.0,
 ) -> Tensor:
-    """Cross-entropy with label smoothing, summed over the target's tokens."""
+    """Cross-entropy with label smoothing, summed over the target's tokens.
+
+    `word_dropout` hides words of the source and of the translation so far (Sennrich and Zhang,
+    2019), so that the model leans on neither alone, and finds the video worth a look.
+    """
+    source = replace(source, tokens=_hide_words(source.tokens, word_dropout))
+    outputs = model(source, _hide_words(target, word_dropout))
     real = (target != PAD).flatten().nonzero()[:, 0]
-    logits = model.logits(model(source, target).flatten(0, 1).index_select(0, real))
+    logits = model.logits(outputs.flatten(0, 1).index_select(0, real))
     return _CrossEntropy.apply(logits, target.flatten()[real], smoothing)
+
+
+def _hide_words(tokens: Tensor, share: float) -> Tensor:
+    hidden = torch.rand(tokens.shape, device=tokens.device) < share
+    return tokens.masked_fill(hidden & (tokens > END), UNKNOWN)
 
 
 class _CrossEntropy(torch.autograd.Function):

@@ -46,7 +46,7 @@ def length_limits(source: Source) -> Tensor:
 def beam_search(
     decodings: Sequence[Decoding], limits: Tensor, beam: int, length_penalty: float = 1.0
 ) -> list[list[Hypothesis]]:
-    """Each sentence's hypotheses, best first. A sentence leaves once `beam` of them have ended."""
+    """Each sentence's hypotheses, best first. A sentence leaves when no open one can keep up."""
     finished: list[list[Hypothesis]] = [[] for _ in limits]
     active = list(range(len(limits)))
     prefixes = limits.new_full((len(limits), 1, 1), BEGIN)  # [B, K, T]
@@ -70,8 +70,8 @@ def beam_search(
         scores, ranks = scores.masked_fill(tokens == END, -math.inf).topk(
             min(beam, scores.shape[1])
         )
-        alive = scores[:, 0].isfinite().tolist()
-        staying = [row for row, at in enumerate(active) if alive[row] and len(finished[at]) < beam]
+        leaders = (scores[:, 0] / length**length_penalty).tolist()
+        staying = [row for row, at in enumerate(active) if leaders[row] > _bar(finished[at], beam)]
         rows = limits.new_tensor(staying)
         beams, tokens = beams.gather(1, ranks)[rows], tokens.gather(1, ranks)[rows]
         prefixes = torch.cat([prefixes[rows[:, None], beams], tokens[..., None]], dim=-1)
@@ -79,6 +79,11 @@ def beam_search(
             decoding.follow(rows, beams, fewer=len(staying) < len(active))
         active, scores, limits = [active[row] for row in staying], scores[rows], limits[rows]
     return [sorted(found, key=lambda each: -each.score)[:beam] for found in finished]
+
+
+def _bar(finished: list[Hypothesis], beam: int) -> float:
+    """The score that an open hypothesis must beat to be worth following."""
+    return sorted(each.score for each in finished)[-beam] if len(finished) >= beam else -math.inf
 
 
 def _next_token_scores(decodings: Sequence[Decoding], prefixes: Tensor, must_end: Tensor) -> Tensor:

@@ -11,9 +11,13 @@ from vidmt.pipeline.text.languages import written_without_spaces
 from vidmt.text_files import read_lines
 
 
-def bleu_metric(language: str) -> BLEU:
+def bleu_metric(language: str, references: list[list[str]] | None = None) -> BLEU:
     """Over characters for Chinese, as in the papers; the default tokeniser would score it 0."""
-    return BLEU(tokenize="char" if written_without_spaces(language) else "13a", force=True)
+    return BLEU(
+        tokenize="char" if written_without_spaces(language) else "13a",
+        force=True,
+        references=references,
+    )
 
 
 class Scorer:

@@ -34,7 +34,7 @@ def _hide_last(count: int, words: list[Any]) -> str:
 
 
 def _parse(sentences: Sequence[str], tagged: bool) -> list[list[Any]]:
-    return [list(words) for words in _english(tagged).pipe(" ".join(s.split()) for s in sentences)]
+    return [list(words) for words in _english(tagged).pipe(each.strip() for each in sentences)]
 
 
 @cache

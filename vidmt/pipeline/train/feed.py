@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from vidmt.models.translators.base import Regimen
-from vidmt.models.translators.inputs import END, UNKNOWN, Source
+from vidmt.models.translators.inputs import END, PAD, Source
 from vidmt.pipeline.translate.batches import Example, collate, pad
 from vidmt.storage.store import FeatureStore
 
@@ -23,7 +23,7 @@ READ_AHEAD = 4
 class Batch(NamedTuple):
     source: Source
     target: Tensor
-    tokens: int  # in the whole step, over all processes
+    tokens: float  # in an average step; dividing by its own would favour short sentences
 
 
 @dataclass(eq=False)
@@ -37,6 +37,7 @@ class Feed:
     processes: int = 1
 
     def __post_init__(self) -> None:
+        self._tokens = sum(len(each.target) for each in self.examples) / self.steps_per_epoch
         self._epoch = lru_cache(maxsize=2)(self._shuffle)
 
     @property
@@ -55,13 +56,14 @@ class Feed:
         epoch, position = divmod(step, self.steps_per_epoch)
         random = np.random.default_rng([self.seed, 1, step])
         examples = [
-            self._degrade(self.examples[row], random) for row in self._epoch(epoch)[position]
+            # Some go without their video, so that the model can do without.
+            each._replace(clips={}) if random.random() < self.regimen.video_dropout else each
+            for each in map(self.examples.__getitem__, self._epoch(epoch)[position])
         ]
-        tokens = sum(len(each.target) for each in examples)
         first, last = (len(examples) * n // self.processes for n in (self.rank, self.rank + 1))
         # A process left without a sentence gets one with nothing to predict.
-        mine = examples[first:last] or [Example([END], {}, [0])]
-        return Batch(collate(mine, self.stores), pad([each.target for each in mine]), tokens)
+        mine = examples[first:last] or [Example([END], {}, [PAD])]
+        return Batch(collate(mine, self.stores), pad([each.target for each in mine]), self._tokens)
 
     def _shuffle(self, epoch: int) -> list[list[int]]:
         random = np.random.default_rng([self.seed, 0, epoch])
@@ -86,14 +88,3 @@ class Feed:
     def _length(self, group: list[int]) -> tuple[int, int]:
         target = max(len(self.examples[row].target) for row in group)
         return target // 4, max(len(self.examples[row].source) for row in group)
-
-    def _degrade(self, example: Example, random: np.random.Generator) -> Example:
-        """Hide source words, so that video is worth using; and video, so that it is not needed."""
-        if self.regimen.word_dropout:
-            hidden = random.random(len(example.source) - 1) < self.regimen.word_dropout
-            example = example._replace(
-                source=[*np.where(hidden, UNKNOWN, example.source[:-1]), END]
-            )
-        if random.random() < self.regimen.video_dropout:
-            example = example._replace(clips={})
-        return example

@@ -19,12 +19,14 @@ GRADIENT_CLIP = 1.0
 class _Objective(nn.Module):
     """DistributedDataParallel must see every use of a weight inside one `forward`."""
 
-    def __init__(self, model: TranslationModel, smoothing: float) -> None:
+    def __init__(self, model: TranslationModel, regimen: Regimen) -> None:
         super().__init__()
-        self.model, self.smoothing = model, smoothing
+        self.model, self.regimen = model, regimen
 
     def forward(self, source: Source, target: Tensor) -> Tensor:
-        return summed_loss(self.model, source, target, self.smoothing)
+        return summed_loss(
+            self.model, source, target, self.regimen.label_smoothing, self.regimen.word_dropout
+        )
 
 
 class Learner:
@@ -35,7 +37,7 @@ class Learner:
         self.device = model.output_bias.device
         self.averaged = deepcopy(model).requires_grad_(False) if regimen.averaging else model
         self.optimisers = _optimisers(model, regimen, dtype)
-        self._objective: nn.Module = _Objective(model, regimen.label_smoothing)
+        self._objective: nn.Module = _Objective(model, regimen)
         if processes > 1:
             # A batch may lack a stream, whose weights then go unused.
             self._objective = DistributedDataParallel(self._objective, find_unused_parameters=True)

@@ -40,7 +40,7 @@ class Plan:
         if not (train and dev and train[0].target and dev[0].target):
             raise VidmtError("training needs corpus.train (two clips or more) and dev, translated")
         settings = workspace.config.translator
-        required = settings.drop_without or workspace.streams if settings.missing == "drop" else []
+        required = workspace.required_features
         stores = {
             name: workspace.store(workspace.recipe(name).name)
             for name in {*workspace.streams, *required}
@@ -67,7 +67,7 @@ class Plan:
         config = self.workspace.config
         identity = [
             config.translator.model_dump(
-                exclude={"streams", "min_coverage"}, exclude_defaults=True
+                exclude={"streams", "min_coverage", "drop_without"}, exclude_defaults=True
             ),
             config.training.model_dump(exclude_defaults=True),
             [config.corpus.source, config.corpus.target, self.train, self.dev],

@@ -73,7 +73,7 @@ def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translati
     first = jobs[0]
     results: list[list[Translation]] = [[] for _ in first.examples]
     with progress_bar("Translating", len(results)) as update:
-        for batch in _batches(first.examples):
+        for batch in batches_of(first.examples):
             sources = [
                 collate([job.examples[row] for row in batch], job.stores).to(job.system.device)
                 for job in jobs
@@ -93,7 +93,7 @@ def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translati
     return results
 
 
-def _batches(examples: Sequence[Example]) -> Iterator[list[int]]:
+def batches_of(examples: Sequence[Example]) -> Iterator[list[int]]:
     """A clip's sentences together, to share its features; the rest by length."""
     order = sorted(
         range(len(examples)),

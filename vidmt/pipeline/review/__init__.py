@@ -1,0 +1,1 @@
+"""Human evaluation: writing sheets, and tallying them when they come back."""

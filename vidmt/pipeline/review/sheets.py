@@ -1,0 +1,94 @@
+"""Sheets for the papers' human evaluations. Which system wrote what stays in the workspace."""
+
+import random
+from pathlib import Path
+from typing import Any
+
+from vidmt.errors import VidmtError, unknown
+from vidmt.pipeline.delimited import write_delimited
+from vidmt.pipeline.network import is_url
+from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.workspace import Workspace
+from vidmt.records import Clip, Sentence, short_hash
+from vidmt.storage.files import write_json
+from vidmt.storage.ledger import Download
+
+FORMAT = 1
+COLUMNS = {
+    "ab": ["A", "B", "better (A, B or tie)"],
+    "post-edit": ["translation", "edited (empty if it is right)"],
+    "translate": ["translation", "edited (after watching; empty if it is right)"],
+}
+
+
+def write_sheet(
+    steps: Steps, file: Path, kind: str, count: int, names: list[str], seed: int = 0
+) -> dict[str, Any]:
+    """`names` are runs; by default the latest, and for "ab" its twin."""
+    if kind not in COLUMNS:
+        raise unknown("kind of sheet", kind, COLUMNS)
+    if file.exists():
+        raise VidmtError(f"{file} already exists, and may hold someone's work")
+    if file.suffix.lower() not in (".csv", ".tsv"):
+        raise VidmtError(f"{file}: a sheet ends in .csv or .tsv")
+    workspace, draw = steps.workspace, random.Random(seed)
+    systems = {name: _translations(steps, name) for name in _systems(workspace, kind, names)}
+    with workspace.ledger(create=False) as ledger:
+        downloads = ledger.downloads()
+    links = {
+        name: _link(workspace, clip, downloads.get(name))
+        for name, clip in steps.corpus.clips.items()
+        if clip.split == steps.split
+    }
+    watchable = [each for each in steps.corpus.sentences[steps.split] if links.get(each.clip)]
+    if not watchable:
+        raise VidmtError(f"no clip of {steps.split} has a video that a reviewer could watch")
+    chosen: list[Sentence] = draw.sample(watchable, min(count, len(watchable)))
+    sheet = short_hash([kind, systems, chosen, seed], 8)
+    rows: list[list[str]] = [["item", "video", "source", *COLUMNS[kind], "notes"]]
+    items = {}
+    for number, sentence in enumerate(chosen, start=1):
+        item, order = f"item-{sheet}-{number}", draw.sample([*systems], len(systems))
+        items[item] = {"sentence": sentence.id, "systems": order, "reference": sentence.target}
+        row = [
+            item,
+            links[sentence.clip],
+            sentence.source,
+            *(systems[n][sentence.id] for n in order),
+        ]
+        rows.append(row + [""] * (len(rows[0]) - len(row)))
+    key = {"vidmt_format": FORMAT, "kind": kind, "systems": [*systems], "items": items}
+    write_json(workspace.reviews / f"{sheet}.json", key, indent=1)
+    write_delimited(file, rows)
+    return {"sheet": str(file), "kind": kind, "items": len(items)}
+
+
+def _systems(workspace: Workspace, kind: str, names: list[str]) -> list[str]:
+    wanted = {"ab": 2, "post-edit": 1, "translate": 0}[kind]
+    runs = [workspace.runs.find(name) for name in names]
+    if wanted and not runs:
+        runs.append(workspace.runs.find())
+    if len(runs) == 1 and wanted == 2 and (twin := runs[0].twin):
+        runs.append(twin)
+    if len({run.name for run in runs}) != wanted or len(runs) != wanted:
+        raise VidmtError(
+            f"a sheet of kind '{kind}' takes {wanted} different runs; name each with --run"
+        )
+    return [run.name for run in runs]
+
+
+def _translations(steps: Steps, name: str) -> dict[str, str]:
+    steps.evaluate(name)
+    return steps.workspace.runs.find(name).translations(steps.split)["all"]
+
+
+def _link(workspace: Workspace, clip: Clip, download: Download | None) -> str:
+    """An address that others can open if there is one, else the local file."""
+    if clip.youtube_id and not (download and download.source == "youtube" and download.reason):
+        page = workspace.config.videos.youtube_url.replace("{id}", clip.youtube_id)
+        return f"{page}{'&' if '?' in page else '?'}t={clip.start:g}"
+    if is_url(clip.location or ""):
+        return f"{clip.location}#t={clip.start or 0:g}"
+    if download and download.path:
+        return f"{workspace.path(download.path).as_uri()}#t={download.start:g}"
+    return ""
