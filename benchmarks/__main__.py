@@ -13,7 +13,17 @@ import torch
 
 from benchmarks.measure import Bench
 
-NAMES = ["extraction", "precision", "startup", "memory", "reads", "scale", "training", "search"]
+NAMES = [
+    "extraction",
+    "precision",
+    "startup",
+    "memory",
+    "reads",
+    "scale",
+    "training",
+    "search",
+    "significance",
+]
 SLOW = ["models", "ablation"]  # only when named
 
 
