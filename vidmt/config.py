@@ -106,7 +106,7 @@ class TrainingSettings(Section):
 
 class SearchSettings(Section):
     beam: int = Field(5, ge=1, le=100)
-    length_penalty: float = Field(1.0, ge=0, le=5)
+    length_penalty: float | None = Field(None, ge=0, le=5)  # unset: the run's own
 
 
 class StudySettings(Section):

@@ -45,7 +45,7 @@ class TextRnn(TranslationModel):
         ),
         "small": (
             Shape(embedding=256, width=256, layers=1, dropout=0.25),
-            Regimen(3e-3, "linear", epochs=30, label_smoothing=0.1),
+            Regimen(2e-3, "linear", epochs=30, label_smoothing=0.1),
         ),
     }
 

@@ -1,5 +1,6 @@
 """What training and search ask of every translator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -47,6 +48,7 @@ class Regimen:
     averaging: float = 0.0  # the share of training over which weights are averaged
     word_dropout: float = 0.0
     video_dropout: float = 0.0
+    length_penalties: Sequence[float] = (1.0,)  # the best on dev is kept
 
 
 @dataclass(frozen=True)

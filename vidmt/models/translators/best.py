@@ -1,5 +1,6 @@
 """vidmt's own translator: a modern Transformer that consults the video through a gate."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -10,6 +11,23 @@ from vidmt.models.translators.inputs import Source
 from vidmt.models.translators.layers import Dropout
 from vidmt.models.translators.spatial_han import SpatialAttention
 from vidmt.models.translators.transformer import Transformer
+
+REGIMEN = Regimen(
+    1.2e-2,
+    "linear",
+    batch_size=128,
+    optimiser="muon",
+    beta2=0.98,
+    warmup=50,
+    epochs=30,
+    weight_decay=0.2,
+    label_smoothing=0.1,
+    merges=1500,
+    averaging=0.1,
+    word_dropout=0.2,
+    video_dropout=0.3,
+    length_penalties=(1.0, 1.2, 1.4),
+)
 
 
 class GatedVideo(nn.Module):
@@ -30,26 +48,12 @@ class Best(Transformer):
     readable = ("appearance", "motion", "objects")
     sizes: ClassVar = {
         "paper": (
-            Shape(embedding=512, width=512, layers=6, dropout=0.25, heads=8, feed_forward=1024),
-            Regimen(2e-3, "linear", batch_size=512, optimiser="muon"),
+            Shape(embedding=512, width=512, layers=6, dropout=0.2, heads=8, feed_forward=1024),
+            replace(REGIMEN, learning_rate=3e-3, batch_size=512, merges=8000, word_dropout=0.1),
         ),
         "small": (
-            Shape(embedding=256, width=256, layers=2, dropout=0.25, heads=4, feed_forward=512),
-            Regimen(
-                4e-3,
-                "linear",
-                batch_size=128,
-                optimiser="muon",
-                beta2=0.98,
-                warmup=50,
-                epochs=40,
-                weight_decay=0.1,
-                label_smoothing=0.1,
-                merges=3000,
-                averaging=0.1,
-                word_dropout=0.1,
-                video_dropout=0.3,
-            ),
+            Shape(embedding=192, width=192, layers=3, dropout=0.15, heads=4, feed_forward=384),
+            REGIMEN,
         ),
     }
 

@@ -90,7 +90,15 @@ class SpatialHan(TranslationModel):
         ),
         "small": (
             Shape(embedding=256, width=256, layers=1, dropout=0.25),
-            Regimen(3e-3, "linear", epochs=30, label_smoothing=0.1, merges=None, min_count=2),
+            Regimen(
+                2e-3,
+                "linear",
+                epochs=30,
+                label_smoothing=0.1,
+                merges=None,
+                min_count=2,
+                word_dropout=0.1,
+            ),
         ),
     }
 

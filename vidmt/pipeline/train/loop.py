@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as distributed
 from safetensors import safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from vidmt.config import SearchSettings
 from vidmt.errors import VidmtError
@@ -91,7 +91,7 @@ class Training:
             "dropped_without_video": self.plan.dropped,
             "with_video": sum(bool(each.clips) for each in self.feed.examples),
         }
-        return asdict(course) | {"sentences": sentences}
+        return asdict(course) | {"sentences": sentences, "length_penalty": self._length_penalty()}
 
     def _seed_step(self) -> None:
         torch.manual_seed(hash((self.settings.seed, self.course.step, self.feed.rank)) % 2**32)
@@ -144,7 +144,7 @@ class Training:
         self.losses = []
         if not math.isfinite(loss):
             raise VidmtError("training diverged; lower training.learning_rate")
-        bleu = self._agree(self._dev_bleu() if self.leader else None)
+        bleu = self._agree(self._dev_bleu(SearchSettings(beam=1)) if self.leader else None)
         if self.course.evaluated(loss, bleu) and self.leader:
             write_bytes(self.run.weights, save(self.learner.averaged.state_dict()))
         if self.leader:
@@ -152,9 +152,16 @@ class Training:
             log.info(f"step {self.course.step:,}: loss {loss:.3f}, dev BLEU {bleu:.2f}")
         self.course.seconds += time.monotonic() - began
 
-    def _dev_bleu(self) -> float:
+    def _length_penalty(self) -> float:
+        choices = self.regimen.length_penalties
+        if len(choices) == 1 or not self.leader:
+            return choices[0]
+        self.learner.averaged.load_state_dict(load_file(self.run.weights))
+        return max(choices, key=lambda each: self._dev_bleu(SearchSettings(length_penalty=each)))
+
+    def _dev_bleu(self, settings: SearchSettings) -> float:
         system = replace(self.system, model=self.learner.averaged.eval())
-        found = search([Job(system, self.dev, self.plan.stores)], SearchSettings(beam=1))
+        found = search([Job(system, self.dev, self.plan.stores)], settings)
         references = [each.target or "" for each in self.plan.dev]
         metric = bleu_metric(self.run.config.corpus.target)
         return metric.corpus_score([best.text for best, *_ in found], [references]).score

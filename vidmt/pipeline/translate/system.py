@@ -34,6 +34,7 @@ class System:
     model: TranslationModel
     source: Vocabulary
     target: Vocabulary
+    length_penalty: float = 1.0
 
     @classmethod
     def untrained(cls, run: Run) -> "System":
@@ -52,6 +53,7 @@ class System:
         except (SafetensorError, OSError) as error:
             raise DamagedData(f"{run.weights} is lost or damaged: {error}") from None
         system.model.to(device).eval()
+        system.length_penalty = run.outcome["length_penalty"]
         return system
 
     @property
@@ -71,6 +73,9 @@ class Job(NamedTuple):
 def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translation]]:
     """Each sentence's translations, best first."""
     first = jobs[0]
+    penalty = (
+        first.system.length_penalty if settings.length_penalty is None else settings.length_penalty
+    )
     results: list[list[Translation]] = [[] for _ in first.examples]
     with progress_bar("Translating", len(results)) as update:
         for batch in batches_of(first.examples):
@@ -83,7 +88,7 @@ def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translati
                 for job, source in zip(jobs, sources, strict=True)
             ]
             limits = length_limits(sources[0])
-            found = beam_search(decodings, limits, settings.beam, settings.length_penalty)
+            found = beam_search(decodings, limits, settings.beam, penalty)
             for row, hypotheses in zip(batch, found, strict=True):
                 results[row] = [
                     Translation(first.system.target.decode(tokens), score)
