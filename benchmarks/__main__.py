@@ -62,4 +62,5 @@ def main():
         (arguments.out / f"{name}.json").write_text(json.dumps(report, indent=1))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,11 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.workspaces import vidmt
+from vidmt.config_file import setting_keys
 from vidmt.errors import VidmtError
 from vidmt.pipeline.workspace import Workspace
 
@@ -79,3 +81,11 @@ def test_a_command_outside_a_workspace_says_so(tmp_path):
 def test_light_parts_stay_light(module, heavy):
     code = f"import sys, {module}; sys.exit(bool(set({heavy.split()}) & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_manual_lists_every_setting():
+    page = (Path(__file__).parent.parent / "docs/configuration.md").read_text()
+    keys = [
+        key for key in setting_keys() if "." in key and not key.startswith(("corpus.", "features."))
+    ]
+    assert [key for key in keys if f"`{key}`" not in page] == []

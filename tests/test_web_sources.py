@@ -174,3 +174,25 @@ def test_a_corpus_may_give_urls(tmp_path, server, youtube):
     assert seconds_fetched(steps.workspace, "../../part") == every_second(3, 6)
     assert seconds_fetched(steps.workspace, "all") == every_second(0, 20)
     assert len([*steps.workspace.downloads.glob("*.mp4")]) == 2
+
+
+def test_the_largest_format_under_the_cap_is_taken_without_audio(tmp_path, server, youtube):
+    formats = ""
+    for height in (64, 128, 256):
+        server.files[f"{height}.mp4"] = clock_video(
+            tmp_path / "v.mp4", 20, size=(2 * height, height)
+        ).read_bytes()
+        formats += (
+            f'<Representation id="{height}" codecs="avc1" width="{2 * height}" height="{height}">'
+            f"<BaseURL>{height}.mp4</BaseURL></Representation>"
+        )
+    server.files[f"{GOOD[:11]}.mpd"] = (
+        '<MPD xmlns="urn:mpeg:dash:schema:mpd:2011" type="static"><Period>'
+        f'<AdaptationSet mimeType="video/mp4">{formats}</AdaptationSet>'
+        '<AdaptationSet mimeType="audio/mp4"><Representation id="a" codecs="mp4a.40.2">'
+        "<BaseURL>audio.m4a</BaseURL></Representation></AdaptationSet></Period></MPD>"
+    ).encode()
+    steps = youtube([GOOD], f"videos.youtube_url={server.url}/{{id}}.mpd", "videos.max_height=200")
+    steps.fetch()
+    assert set(server.requests) == {f"{GOOD[:11]}.mpd", "128.mp4"}
+    assert seconds_fetched(steps.workspace, GOOD) == every_second(8, 18)

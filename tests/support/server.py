@@ -7,6 +7,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+KINDS = {b"\x1aE\xdf\xa3": "video/webm", b"<MPD": "application/dash+xml"}
+
 
 class Server(ThreadingHTTPServer):
     """`faults[path]` is used up a request at a time: None, "cut", "stall" or (status, text)."""
@@ -50,9 +52,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(206 if asked else 200)
         if asked:
             self.send_header("Content-Range", f"bytes {first}-{last}/{len(content)}")
-        self.send_header(
-            "Content-Type", "video/webm" if content[1:4] == b"E\xdf\xa3" else "video/mp4"
-        )
+        self.send_header("Content-Type", KINDS.get(content[:4], "video/mp4"))
         self.send_header("Accept-Ranges", "bytes")
         self.send_header("Content-Length", str(last + 1 - first))
         self.end_headers()

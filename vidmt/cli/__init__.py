@@ -1,5 +1,6 @@
 """The command line. Commands import their work when called, so that help appears at once."""
 
+import gc
 import os
 import sqlite3
 import sys
@@ -30,6 +31,7 @@ for panel, commands in PANELS.items():
 
 def main() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    gc.set_threshold(200_000)  # a corpus is millions of tuples, and none of them is garbage
     try:
         app(prog_name="vidmt")
     except VidmtError as error:

@@ -127,14 +127,10 @@ class Workspace:
     def store_meant(self, feature: str) -> str:
         """The store of the feature's recipe.
 
-        In a folder with no settings, as after `extract PATH --set ...`, its only store.
+        Where the settings do not name the feature, as after `extract --set`, its only store.
         """
         present = [store.name for store in self.stores.glob(f"{feature}-*")]
-        if (
-            len(present) == 1
-            and not self.config.features.model_fields_set
-            and not self.config.corpus.train
-        ):
+        if len(present) == 1 and feature not in self.config.features.model_fields_set:
             return present[0]
         return self.recipe(feature).name
 
