@@ -55,6 +55,8 @@ def measure(bench):
         target="0.995",
     )
     yield Row(f"{name}, confident boxes that `fast` finds", "%", [100 * share])
+    loosely = match_regions(exact, fast, CONFIDENT, least_overlap=0.5)[1]
+    yield Row(f"{name}, the same at an overlap of 0.5", "%", [100 * loosely])
     every, share = match_regions(exact, fast)
     yield Row(
         f"{name}, all {len(every)} matched boxes",

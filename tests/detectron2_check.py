@@ -55,7 +55,9 @@ def test_features_and_boxes_are_detectron2s_own(tmp_path, name, width):
     agreement, share = match_regions(ours, {"values": seen["x"][None], "boxes": boxes[None]})
     assert agreement.min() >= 0.9999
     assert share == 1
-    assert ours["scores"].max() == pytest.approx(seen["y"].softmax(1)[:, :-1].max(), rel=1e-3)
+    assert ours["scores"].max() == pytest.approx(
+        seen["y"].softmax(1)[:, :-1].max().item(), rel=1e-3
+    )
     assert np.min(match_regions(ours, extract(tmp_path, name, "fast"))[0]) >= 0.995
 
 

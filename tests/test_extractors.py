@@ -74,7 +74,9 @@ def test_real_weights_agree_with_timm_in_both_precisions(frames, name):
     )
 
 
-@pytest.mark.parametrize("name", ["vit_tiny_patch16_224", "mobilenetv3_small_050", "resnet10t"])
+@pytest.mark.parametrize(
+    "name", ["vit_tiny_patch16_224", "mobilenetv3_small_050", "resnet10t", "seresnet18"]
+)
 def test_other_timm_models_work(tmp_path, frames, name):
     torch.manual_seed(0)
     torch.save(timm.create_model(name).state_dict(), tmp_path / "w.pth")

@@ -66,9 +66,6 @@ def detector(weights=None, size=600):
     )
     if weights:
         model.load_state_dict(state)
-        for layer in model.modules():
-            if isinstance(layer, ops.FrozenBatchNorm2d):
-                layer.eps = 0.0
     return model.eval()
 
 

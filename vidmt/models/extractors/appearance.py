@@ -9,7 +9,7 @@ from torchvision.transforms import v2
 from vidmt.errors import unknown
 from vidmt.models.extractors.base import Extractor, Normalise, Setup, stills
 from vidmt.models.extractors.checkpoints import load_checkpoint, read_checkpoint
-from vidmt.models.extractors.fusion import fuse
+from vidmt.models.extractors.fusion import fuse, is_fusable
 from vidmt.models.hardware import autocast
 
 TRUSTED_COSINE = 0.998  # on a first batch, with a margin over the 0.995 that `fast` promises
@@ -37,9 +37,7 @@ class Appearance(Extractor):
             for step in geometry
         ]
         self.normalise = Normalise(data["mean"], data["std"])
-        plain_resnet = isinstance(model, timm.models.ResNet) and name.startswith(
-            ("resnet", "resnext", "wide")
-        )
+        plain_resnet = isinstance(model, timm.models.ResNet) and is_fusable(model)
         self.network = fuse(model, setup.dtype) if plain_resnet else _Audited(model, setup.dtype)
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torchvision.models import detection
+from torchvision.models.detection._utils import overwrite_eps
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.models.detection.image_list import ImageList
-from torchvision.ops import FrozenBatchNorm2d
 
 from vidmt.errors import unknown
 from vidmt.models.extractors.base import Extractor, Normalise, Setup, stills
@@ -36,10 +36,8 @@ def build_detector(setup: Setup) -> detection.FasterRCNN:
     )
     if setup.weights:
         load_checkpoint(model, weights, setup.weights)
-        norms = [layer for layer in model.modules() if isinstance(layer, FrozenBatchNorm2d)]
-        if all(norm.running_var.all() for norm in norms):
-            for norm in norms:
-                norm.eps = 0.0  # as torchvision sets it for the COCO weights
+    if "rpn.head.conv.weight" in weights:  # a name that only the published COCO file still has
+        overwrite_eps(model, 0.0)  # as torchvision does for it
     return model.eval()
 
 
@@ -70,7 +68,7 @@ class FasterRcnn(Extractor):
         self.input_pixels = self.size * long_side(self.size)
         self.normalise = Normalise(model.transform.image_mean, model.transform.image_std)
         self.backbone = fuse(model.backbone, setup.dtype)
-        self.proposal_head = fuse(_ProposalHead(model.rpn.head), setup.dtype)
+        self.proposal_head = fuse(_ProposalHead(model.rpn.head), setup.dtype, exact_layers=0)
         self.rpn, self.classify = model.rpn, model.roi_heads.box_predictor.cls_score
         head = model.roi_heads.box_head
         # Pooled cells come channels-last.

@@ -13,6 +13,9 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 Convolution = nn.Conv2d | nn.Conv3d
 
+# Most of bfloat16's error comes from rounding the weights of a ResNet's stem and first block.
+EXACT_LAYERS = 5
+
 
 class FusedConvolution(nn.Module):
     weight: Tensor
@@ -82,7 +85,8 @@ class _Tracer(fx.Tracer):
         return hasattr(module, "running_var") or super().is_leaf_module(module, name)
 
 
-def fuse(network: nn.Module, dtype: torch.dtype) -> nn.Module:
+def fuse(network: nn.Module, dtype: torch.dtype, exact_layers: int = EXACT_LAYERS) -> nn.Module:
+    """All of the network's weights must be in convolutions and batch norms."""
     traced = fx.GraphModule(network.eval(), _Tracer().trace(network))
     graph = traced.graph
 
@@ -94,9 +98,10 @@ def fuse(network: nn.Module, dtype: torch.dtype) -> nn.Module:
         if isinstance(module(node), nn.Identity):
             node.replace_all_uses_with(node.args[0])
             graph.erase_node(node)
-    for number, node in enumerate(list(graph.nodes)):
-        if node._erased or not isinstance(convolution := module(node), Convolution):
-            continue
+    convolutions = [
+        (node, layer) for node in graph.nodes if isinstance(layer := module(node), Convolution)
+    ]
+    for number, (node, convolution) in enumerate(convolutions):
         chain, norm, residual = [node], None, None
         if _is_batch_norm(module(following := _sole_user(chain[-1]))):
             chain.append(following)
@@ -107,7 +112,10 @@ def fuse(network: nn.Module, dtype: torch.dtype) -> nn.Module:
             chain.append(following)
         if relu := isinstance(module(following := _sole_user(chain[-1])), nn.ReLU):
             chain.append(following)
-        traced.add_submodule(f"fused_{number}", FusedConvolution(convolution, norm, relu, dtype))
+        precision = torch.float32 if number < exact_layers else dtype
+        traced.add_submodule(
+            f"fused_{number}", FusedConvolution(convolution, norm, relu, precision)
+        )
         with graph.inserting_after(chain[-1]):
             fused = graph.call_module(f"fused_{number}", (node.args[0], residual))
         chain[-1].replace_all_uses_with(fused)
@@ -116,7 +124,15 @@ def fuse(network: nn.Module, dtype: torch.dtype) -> nn.Module:
     _mark_spent_residuals(traced)
     traced.delete_all_unused_submodules()
     traced.recompile()
-    return traced.to(dtype)
+    return traced
+
+
+def is_fusable(network: nn.Module) -> bool:
+    return all(
+        isinstance(layer, Convolution) or _is_batch_norm(layer)
+        for layer in network.modules()
+        if [*layer.parameters(recurse=False), *layer.buffers(recurse=False)]
+    )
 
 
 def _sole_user(node: fx.Node) -> Any:
