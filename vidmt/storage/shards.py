@@ -19,7 +19,7 @@ CRC_BYTES = 4
 
 def checksum(array: np.ndarray, running: int = 0) -> int:
     """CRC-32C of a contiguous array, continuing from the arrays before it."""
-    return google_crc32c.extend(running, array.reshape(-1).view(np.uint8))
+    return google_crc32c.extend(running, array)
 
 
 class ShardWriter:
@@ -83,16 +83,25 @@ class ShardReader:
             self._chunk_rows = metadata["codecs"][0]["configuration"]["chunk_shape"][0]
         except (FileNotFoundError, LookupError, TypeError):
             raise DamagedData(f"{folder / 'zarr.json'} is lost or damaged") from None
-        self._folder = str(folder)
+        self._folder, self._chunk_shape = str(folder), (self._chunk_rows, *self.row_shape)
         self._offsets: dict[int, list[int]] = {}
+        self._recognised: set[tuple[int, int]] = set()
 
-    def read(self, start: int, out: np.ndarray) -> None:
-        """Fill a contiguous array with the rows from `start` on."""
-        while len(out):
-            shard, row = divmod(start, self._shard_rows)
-            count = min(len(out), self._shard_rows - row)
-            self._read_shard(shard, row, out[:count])
-            start, out = start + count, out[count:]
+    def read(self, start: int, out: np.ndarray, expected: int | None = None) -> None:
+        """Fill a contiguous array with the rows from `start` on.
+
+        Chunks are always checked. The `expected` checksum of the rows exposes a sound shard in
+        another's place, so it is checked until it has once held for these shards.
+        """
+        size = self._shard_rows
+        shards = start // size, (start + len(out) - 1) // size
+        for shard in range(shards[0], shards[1] + 1):
+            skipped = start - shard * size
+            self._read_shard(shard, max(0, skipped), out[max(0, -skipped) : size - skipped])
+        if expected is not None and shards not in self._recognised:
+            if checksum(out) != expected:
+                raise DamagedData(f"{self._folder} holds other values than were written")
+            self._recognised.add(shards)
 
     def _read_shard(self, shard: int, row: int, out: np.ndarray) -> None:
         file = f"{self._folder}/c.{shard}{'.0' * len(self.row_shape)}"
@@ -107,17 +116,13 @@ class ShardReader:
                 chunk, skipped = divmod(row, self._chunk_rows)
                 count = min(len(out), self._chunk_rows - skipped)
                 whole = count == self._chunk_rows
-                rows = out[:count] if whole else np.empty_like(out, shape=self._chunk_shape)
+                rows = out[:count] if whole else np.empty(self._chunk_shape, self.dtype)
                 _read_checked(descriptor, self._offsets[shard][chunk], rows, file)
                 if not whole:
                     out[:count] = rows[skipped : skipped + count]
                 row, out = row + count, out[count:]
         finally:
             os.close(descriptor)
-
-    @property
-    def _chunk_shape(self) -> tuple[int, ...]:
-        return (self._chunk_rows, *self.row_shape)
 
     def _read_index(self, descriptor: int, file: str) -> list[int]:
         """A shard ends with the offset and length of each of its chunks."""

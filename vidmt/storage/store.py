@@ -15,7 +15,7 @@ import numpy as np
 from vidmt.errors import DamagedData
 from vidmt.records import Features, Recipe, short_hash
 from vidmt.storage.files import read_json, require_format
-from vidmt.storage.shards import ShardReader, checksum
+from vidmt.storage.shards import ShardReader
 
 FORMAT = 1
 METADATA = "zarr.json"
@@ -124,11 +124,11 @@ class FeatureStore(Mapping[str, Features]):
         """The clips that are read from each part."""
         clips = defaultdict(list)
         for clip in self:
-            clips[self._locate(clip)[0].folder].append(clip)
+            clips[self._part_of(clip).folder].append(clip)
         return clips
 
     def has(self, clip: str, array: str) -> bool:
-        return array in self._locate(clip)[0].arrays
+        return array in self._part_of(clip).arrays
 
     def shape(self, clip: str, array: str = "values") -> tuple[int, ...]:
         part, entry = self._locate(clip)
@@ -141,9 +141,7 @@ class FeatureStore(Mapping[str, Features]):
             reader = part.reader(array)
             if out is None:
                 out = np.empty((entry.stop - entry.start, *reader.row_shape), reader.dtype)
-            reader.read(entry.start, out)
-            if array == "values" and checksum(out) != entry.checksum:
-                raise DamagedData(f"{part.folder} holds other values than were written")
+            reader.read(entry.start, out, entry.checksum if array == "values" else None)
         except DamagedData as error:
             raise DamagedData(f"clip {clip}: {error}; run `vidmt verify --repair`") from None
         return out
@@ -155,23 +153,28 @@ class FeatureStore(Mapping[str, Features]):
 
         Of a clip with more than `most_rows`, evenly spaced rows are taken.
         """
-        stored = [self.shape(clip, array)[0] for clip in clips]
+        stored = [entry.stop - entry.start for entry in map(self.entry, clips)]
         lengths = [min(rows, most_rows) for rows in stored]
-        reader = self._locate(clips[0])[0].reader(array)
+        reader = self._part_of(clips[0]).reader(array)
         batch = np.empty((len(clips), max(lengths), *reader.row_shape), reader.dtype)
         for clip, rows, length, out in zip(clips, stored, lengths, batch, strict=True):
             if rows == length:
                 self.read(clip, array, out[:length])
             else:
                 out[:length] = self.read(clip, array)[spaced_rows(rows, length)]
-            out[length:] = 0
+            if length < len(out):
+                out[length:] = 0
         return batch, lengths
 
     def _locate(self, clip: str) -> tuple[Part, Entry]:
+        part = self._part_of(clip)
+        return part, Entry._make(part.clips[clip] or ())
+
+    def _part_of(self, clip: str) -> Part:
         part = self._homes[clip]
         if part is None:
             raise DamagedData(
                 f"clip {clip}: its part of {self.folder} is lost or damaged; "
                 "run `vidmt verify --repair`"
             )
-        return part, Entry._make(part.clips[clip] or ())
+        return part
