@@ -16,8 +16,8 @@ from benchmarks.measure import VIDMT, Row, alternately, command_seconds, seconds
 from vidmt.models.hardware import working_dtype
 
 ALL = "appearance,motion,objects"
-# Counted by torch's FlopCounterMode for one sample; objects at 600 x 1000.
-GFLOP = {"appearance": 23.0, "motion": 56.9, "objects": 245.0}
+# Counted by torch's FlopCounterMode for one sample of a 16:9 video.
+GFLOP = {"appearance": 23.0, "motion": 56.8, "objects": 229.6}
 CPU_CLIPS = {ALL: 4, "appearance": 16, "motion": 8, "objects": 4}
 GPU_CLIPS = {"ours": 400, "baseline": 24}
 

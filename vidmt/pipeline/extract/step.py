@@ -108,7 +108,7 @@ class _Extraction:
 
     def _extract(self, jobs: list[Job]) -> None:
         settings = self.workspace.config.extraction
-        workers = settings.workers or min(16, max(1, usable_cores() - 1))
+        workers = settings.workers or min(16, usable_cores())
         with Decoders(jobs, workers, settings.timeout_seconds) as decoders:
             from vidmt.pipeline.extract.inference import (
                 Inference,
