@@ -39,7 +39,7 @@ def test_vatex_gives_the_last_five_pairs_and_reads_its_ids(tmp_path):
         ("title.csv", "My corpus,,,,\n\n" + CLEAN.replace("\nb", "\n,,,,\n\nb")),
         (
             "tabs.tsv",
-            "clip\ten\tzh\tstart\tend\tnotes\na\tOne, two\t一二\t0:01.5\t4\tx\nb\tThree\t三\n",
+            "clip\ten\tzh\tstart\tend\tnotes\na\tOne, two\t一二\t0:01.5\t4E+00\tx\nb\tThree\t三\n",
         ),
         (
             "lines.jsonl",
@@ -73,6 +73,7 @@ def test_a_quotation_mark_in_plain_tsv_swallows_no_row(tmp_path):
         ("a.csv", "clip,source\na," + "x" * 2001, "line 2: .* over the limit"),
         ("a.csv", "clip,source\n#NAME?,x\n", "formula"),
         ("a.csv", "clip;source;start;end\na;x;1,234;9000\n", "start is '1,234'"),
+        ("a.csv", "clip,source,start,end\na,x,,2\n", "needs a start"),
         ("a.csv", "clip,source,start,end\na,x,5,2\n", "after its start"),
         ("a.csv", "clip,source,start,end\na,x,1,2\na,y,3,4\n", "another video or time"),
         ("a.csv", "clip,source\na,é\n".encode("cp1252"), "not UTF-8"),

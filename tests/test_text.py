@@ -37,7 +37,7 @@ def test_a_mask_is_one_token(merges):
 
 def test_identical_chinese_scores_100_with_no_language_given(tmp_path):
     (tmp_path / "ref").write_text("一个男人在弹吉他。\n两个人在跳舞。\n")
-    (tmp_path / "hyp").write_bytes("\ufeff一个男人在弹吉他。\r\n两个人在跳舞。".encode())
+    (tmp_path / "hyp").write_bytes("\ufeff一个男人在弹吉他。\r\n两个人在跳舞。\r\n\r\n".encode())
     scores = vidmt_json("score", tmp_path / "hyp", tmp_path / "ref")
     assert [scores[name] for name in ("bleu", "bleu_zh", "chrf", "sentences")] == [100, 100, 100, 2]
     assert "tok:char" in vidmt("score", tmp_path / "hyp", tmp_path / "ref").stdout

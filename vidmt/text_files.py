@@ -29,6 +29,16 @@ def read_lines(file: Path) -> list[str]:
     return split_lines(read_text(file))
 
 
+def read_aligned_lines(*files: Path) -> list[tuple[str, ...]]:
+    """The files' lines side by side, stripped. Only blank lines at their ends may differ."""
+    columns = [[line.strip() for line in read_lines(file)] for file in files]
+    count = max(len("\n".join(lines).rstrip().split("\n")) for lines in columns)
+    if any(len(lines) < count for lines in columns):
+        counts = ", ".join(f"{f} has {len(c):,} lines" for f, c in zip(files, columns, strict=True))
+        raise VidmtError(f"the files must correspond line by line, but {counts}")
+    return list(zip(*columns, strict=False))[:count]
+
+
 def read_standard_input() -> list[str]:
     try:
         return split_lines(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig").read())

@@ -32,6 +32,7 @@ for panel, commands in PANELS.items():
 def main() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     gc.set_threshold(200_000)  # a corpus is millions of tuples, and none of them is garbage
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="vidmt")
     except VidmtError as error:

@@ -131,9 +131,9 @@ def _clip(row: Row, split: str, where: str) -> Clip:
     check_clip_id(row.clip, where)
     youtube_id, start, end = parse_clip_id(row.clip) or (None, None, None)
     if row.start is not None or row.end is not None:
-        start, end = row.start or 0.0, row.end
-    if start is not None and (end is None or end <= start):
-        raise VidmtError(f"{where}: clip {row.clip} needs an end that comes after its start")
+        start, end = row.start, row.end
+    if (start, end) != (None, None) and (start is None or end is None or end <= start):
+        raise VidmtError(f"{where}: clip {row.clip} needs a start, and an end after its start")
     return Clip(row.clip, split, start, end, row.location, youtube_id)
 
 

@@ -23,7 +23,7 @@ ALIASES = {
     "tgt": "target",
 }
 # Seconds, perhaps after hours and minutes; a comma before three digits may group thousands.
-SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*|,\d{1,2})?|\.\d+)")
+SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:\.\d*|,\d{1,2})?|\.\d+)(?:[eE][-+]?\d\d?)?)")
 
 
 def read_table(file: Path, languages: CorpusSettings) -> Iterator[Row]:

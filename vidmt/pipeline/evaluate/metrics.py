@@ -6,9 +6,8 @@ from typing import Any
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from vidmt.errors import VidmtError
 from vidmt.pipeline.text.languages import written_without_spaces
-from vidmt.text_files import read_lines
+from vidmt.text_files import read_aligned_lines
 
 
 def bleu_metric(language: str, references: list[list[str]] | None = None) -> BLEU:
@@ -41,16 +40,11 @@ class Scorer:
 
 def score_files(hypotheses: Path, references: Path, language: str | None) -> dict[str, Any]:
     """Without a language, references that are mostly Chinese characters mean Chinese."""
-    written, wanted = read_lines(hypotheses), read_lines(references)
-    if len(written) != len(wanted) or not wanted:
-        raise VidmtError(
-            f"{hypotheses} has {len(written):,} lines and {references} has {len(wanted):,}; "
-            "they must correspond line by line"
-        )
+    pairs = [(written, wanted) for written, wanted in read_aligned_lines(hypotheses, references)]
     if language is None:
-        letters = [letter for line in wanted for letter in line if letter.isalpha()]
+        letters = [letter for _, line in pairs for letter in line if letter.isalpha()]
         chinese = sum("一" <= letter <= "鿿" for letter in letters)
         language = "zh" if 4 * chinese > len(letters) else "en"
     scorer = Scorer(language)
-    scores = scorer.score(list(zip(written, wanted, strict=True))) or {}
+    scores = scorer.score(pairs) or {}
     return scores | {"signatures": scorer.signatures}
