@@ -27,17 +27,14 @@ def best_regions(
     scores, labels = probabilities.max(dim=-1)
     order = scores.masked_fill(~real, -1).argsort(dim=1, descending=True, stable=True)
     kept = survivors(take(boxes, order), take(real, order), SAME_OBJECT_OVERLAP)
+    spare = (0, count)  # slots, in case there are fewer candidates than that
+    order, kept = nn.functional.pad(order, spare), nn.functional.pad(kept, spare)
     first = kept.argsort(dim=1, descending=True, stable=True)[:, :count]
     chosen, padding = take(order, first), ~take(kept, first)
 
     def gather(items: Tensor, blank: int = 0) -> Tensor:
-        picked = take(items, chosen)
-        picked = picked.masked_fill(padding.view(*padding.shape, *[1] * (items.dim() - 2)), blank)
-        return (
-            nn.functional.pad(picked.movedim(1, -1), (0, count - first.shape[1]), value=blank)
-            .movedim(-1, 1)
-            .contiguous()
-        )
+        unused = padding.view(*padding.shape, *[1] * (items.dim() - 2))
+        return take(items, chosen).masked_fill(unused, blank)
 
     return {
         "values": gather(values).half(),

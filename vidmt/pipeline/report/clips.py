@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,42 +27,35 @@ def write_clips(
 ) -> None:
     """A script for each clip, since a page opened from disk may load nothing else."""
     with workspace.ledger(create=False) as ledger:
-        videos = {
-            clip: each for clip, each in ledger.downloads().items() if each.state == State.DONE
-        }
+        downloads = ledger.downloads()
     rates = {name: stored_recipe(store.folder).fps for name, store in stores.items() if store}
-    (folder / "clips").mkdir(parents=True, exist_ok=True)
+    folder = folder / "clips"
+    folder.mkdir(parents=True, exist_ok=True)
 
-    def write(worker: Worker, clip: str) -> list[str]:
+    def picture_of(worker: Worker, clip: str, fps: float | None, rows: list[int]) -> str | None:
+        video = downloads.get(clip)
+        if not (fps and video and video.state == State.DONE):
+            return None
+        file = folder / f"{short_hash([video.digest, fps, rows])}.jpg"
+        if not file.exists():
+            segment = Segment(workspace.absolute(video.path or ""), video.start, video.end)
+            timeout = workspace.config.extraction.timeout_seconds
+            try:
+                write_bytes(file, worker.call(strip, segment, fps, rows, timeout=timeout))
+            except ClipError:
+                return None  # the video may have been deleted since
+        return file.name
+
+    def write(worker: Worker, clip: str) -> list[str | None]:
         lengths = {name: store.shape(clip)[0] for name, store in stores.items() if clip in store}
         content: dict[str, Any] = {"attention": details[clip], "lengths": lengths}
-        files = [f"{short_hash(clip)}.js"]
         if lengths:
             lead = "objects" if "objects" in lengths else next(iter(lengths))
             content |= _tiles(stores[lead], clip) | {"lead": lead}
-            if (video := videos.get(clip)) and rates[lead]:
-                picture = (
-                    folder
-                    / "clips"
-                    / f"{short_hash([video.digest, rates[lead], content['rows']])}.jpg"
-                )
-                with suppress(ClipError):  # the video may have been deleted since
-                    if not picture.exists():
-                        segment = Segment(
-                            workspace.absolute(video.path or ""), video.start, video.end
-                        )
-                        timeout = workspace.config.extraction.timeout_seconds
-                        write_bytes(
-                            picture,
-                            worker.call(
-                                strip, segment, rates[lead], content["rows"], timeout=timeout
-                            ),
-                        )
-                    content["picture"] = f"clips/{picture.name}"
-                    files.append(picture.name)
-        script = f"clipLoaded({json.dumps(clip)}, {json.dumps(content, separators=(',', ':'))});"
-        (folder / "clips" / files[0]).write_text(script)
-        return files
+            content["picture"] = picture_of(worker, clip, rates[lead], content["rows"])
+        script = folder / f"{short_hash(clip)}.js"
+        script.write_text(f"clipLoaded({json.dumps(clip)}, {json.dumps(content)});")
+        return [script.name, content.get("picture")]
 
     kept = set()
     with (
@@ -73,18 +65,15 @@ def write_clips(
         for files in pool.map(write, details):
             kept.update(files)
             update(advance=1)
-    for file in (folder / "clips").iterdir():
+    for file in folder.iterdir():
         if file.name not in kept:
             file.unlink()
 
 
 def _tiles(store: FeatureStore, clip: str) -> dict[str, Any]:
     rows = spaced_rows(store.shape(clip)[0], MOST_TILES)
-    extras = {
-        name: store.read(clip, name)[rows]
-        for name in ("times", "boxes", "scores")
-        if store.has(clip, name)
-    }
-    return {"rows": rows.tolist()} | {
-        n: a.astype(float).round(3).tolist() for n, a in extras.items()
-    }
+    tiles = {"rows": rows.tolist()}
+    for name in ("times", "boxes"):
+        if store.has(clip, name):
+            tiles[name] = store.read(clip, name)[rows].astype(float).round(3).tolist()
+    return tiles

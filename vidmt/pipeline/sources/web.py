@@ -38,13 +38,12 @@ class _Downloads:
     def __init__(self, fetching: Fetching, source: str, url_of: Callable[[Clip], str]) -> None:
         self.fetching, self.source, self.url_of = fetching, source, url_of
         self.settings = fetching.workspace.config.videos
-        self.cookies = (
-            fetching.workspace.path(self.settings.cookies) if self.settings.cookies else None
-        )
+        cookies = self.settings.cookies
+        self.cookies = fetching.workspace.path(cookies) if cookies else None
         self.backoff = Backoff(self.settings)
         self.queue: deque[Clip] = deque()
         self.tries: Counter[str] = Counter()
-        self.successes = self.faults_in_a_row = 0
+        self.faults_in_a_row = 0
 
     def run(self, clips: list[Clip]) -> Iterator[Download]:
         due = [clip for clip in clips if self._due(clip)]
@@ -65,7 +64,7 @@ class _Downloads:
                 outcome = outcome._replace(state=State.PENDING)
             yield outcome
         # YouTube also says "unavailable" to a machine that it has tired of.
-        if seen_again and (self.successes or self._known_clip_still_downloads()):
+        if seen_again and self._known_clip_still_downloads():
             yield from seen_again
 
     def _attempts(self) -> Iterator[tuple[Clip, Download]]:
@@ -83,23 +82,20 @@ class _Downloads:
                 yield clip, outcome
             if refusal and not running:
                 why, message = refusal.reason or "", refusal.message or ""
-                if self.queue and not (
-                    why in REFUSING and self.backoff.pause(message, len(self.queue))
-                ):
+                waited = why in REFUSING and self.backoff.pause(message, len(self.queue))
+                if self.queue and not waited:
                     yield from zip([*self.queue], self._give_up(why, message), strict=True)
                     return
                 refusal = None
 
     def _count(self, clip: Clip, outcome: Download) -> None:
         if outcome.state == State.DONE:
-            self.successes += 1
             self.backoff.reset()
         fault = outcome.reason in (Reason.NETWORK, Reason.SETUP, Reason.TIMEOUT)
         self.faults_in_a_row = self.faults_in_a_row + 1 if fault else 0
         self.tries[clip.id] += outcome.reason == Reason.NETWORK
-        if outcome.reason in REFUSING or (
-            outcome.reason == Reason.NETWORK and self.tries[clip.id] < TRIES
-        ):
+        broke = outcome.reason == Reason.NETWORK and self.tries[clip.id] < TRIES
+        if broke or outcome.reason in REFUSING:
             self.queue.append(clip)
 
     def _give_up(self, reason: str, message: str) -> list[Download]:
@@ -118,16 +114,12 @@ class _Downloads:
                 return failure(clip, self.source, error.reason, error.message)
             candidate = Candidate(file, trimmed=True, label=url)
             outcome = self.fetching.checker.check(worker, clip, self.source, candidate)
-            if outcome.state == State.DONE and keep:
-                kept = self.fetching.download_path(
-                    clip.id, "", file.suffix if clip.end is None else ".mp4"
-                )
-                sync(file)
-                file.replace(kept)
-                return outcome._replace(
-                    path=self.fetching.workspace.portable(kept), stamp=stamp(kept)
-                )
-            return outcome
+            if outcome.state != State.DONE or not keep:
+                return outcome
+            suffix = file.suffix if clip.end is None else ".mp4"
+            sync(file)
+            kept = file.replace(self.fetching.download_path(clip.id, "", suffix))
+        return outcome._replace(path=self.fetching.workspace.portable(kept), stamp=stamp(kept))
 
     def _earlier(self, clip: Clip) -> Download:
         earlier = self.fetching.earlier.get(clip.id)

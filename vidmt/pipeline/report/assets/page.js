@@ -44,12 +44,12 @@ function drawTiles(parent, clip) {
     add(tile, "small", "", clip.times ? `${clip.times[place]} s` : `${row + 1}`);
     if (clip.picture) {
       const count = clip.rows.length;
-      tile.style.background = `url(${clip.picture}) ${(100 * place) / Math.max(1, count - 1)}% 0 / ${100 * count}% 100%`;
+      tile.style.background = `url(clips/${clip.picture}) ${(100 * place) / Math.max(1, count - 1)}% 0 / ${100 * count}% 100%`;
     }
     return tile;
   });
   if (clip.picture) {
-    const picture = Object.assign(new Image(), { src: clip.picture });
+    const picture = Object.assign(new Image(), { src: `clips/${clip.picture}` });
     picture.onload = () => strip.style.setProperty("--aspect", picture.width / tiles.length / picture.height);
   }
   return tiles;
