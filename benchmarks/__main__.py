@@ -24,7 +24,7 @@ NAMES = [
     "search",
     "significance",
 ]
-SLOW = ["models", "ablation"]  # only when named
+SLOW = ["models"]  # only when named
 
 
 def machine(device):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from benchmarks.baselines.translation import Uncached, own_copies, plain_loss
 from tests.support.models import VARIANTS, alone, random_batch, tiny_model, unpadded
 from vidmt.models.translators.inputs import END, PAD, Source
 from vidmt.models.translators.layers import Dropout
-from vidmt.models.translators.loss import summed_loss
+from vidmt.models.translators.loss import PLAIN, summed_loss
 from vidmt.models.translators.muon import orthogonalise
 from vidmt.models.translators.search import NEVER_WRITTEN, Decoding, beam_search, length_limits
 
@@ -102,10 +104,23 @@ def test_label_smoothing_equals_torchs():
     wanted = torch.nn.functional.cross_entropy(
         logits, target, ignore_index=PAD, label_smoothing=0.1, reduction="sum"
     )
-    losses = summed_loss(model, source, target, 0.1), wanted
+    losses = summed_loss(model, source, target, replace(PLAIN, label_smoothing=0.1)), wanted
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(
         *(torch.autograd.grad(loss / 7, model.output_bias) for loss in losses)
+    )
+
+
+def test_doubt_weighs_each_token_by_its_probability():
+    model, (source, target) = tiny_model("transformer", [], "none"), random_batch([], seed=6)
+    real = target != PAD
+    logits = model.logits(model(source, target))[real]
+    losses = torch.nn.functional.cross_entropy(logits, target[real], reduction="none")
+    likely = (-losses).exp().detach()
+    wanted = (losses * (likely / (0.1 + 0.9 * likely)).clamp(min=0.2)).sum()
+    ours = summed_loss(model, source, target, replace(PLAIN, doubt=0.1))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, model.output_bias) for loss in (ours, wanted))
     )
 
 

@@ -13,7 +13,7 @@ from vidmt.models.translators.spatial_han import SpatialAttention
 from vidmt.models.translators.transformer import Transformer
 
 REGIMEN = Regimen(
-    1.2e-2,
+    1e-2,
     "linear",
     batch_size=128,
     optimiser="muon",
@@ -24,8 +24,9 @@ REGIMEN = Regimen(
     label_smoothing=0.1,
     merges=1500,
     averaging=0.1,
-    word_dropout=0.2,
-    video_dropout=0.3,
+    doubt=0.1,
+    word_dropout=0.05,
+    video_dropout=0.5,
     length_penalties=(1.0, 1.2, 1.4),
 )
 
@@ -49,10 +50,10 @@ class Best(Transformer):
     sizes: ClassVar = {
         "paper": (
             Shape(embedding=512, width=512, layers=6, dropout=0.2, heads=8, feed_forward=1024),
-            replace(REGIMEN, learning_rate=3e-3, batch_size=512, merges=8000, word_dropout=0.1),
+            replace(REGIMEN, learning_rate=3e-3, batch_size=512, merges=8000),
         ),
         "small": (
-            Shape(embedding=192, width=192, layers=3, dropout=0.15, heads=4, feed_forward=384),
+            Shape(embedding=192, width=192, layers=3, dropout=0.2, heads=4, feed_forward=384),
             REGIMEN,
         ),
     }

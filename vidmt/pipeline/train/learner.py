@@ -24,9 +24,7 @@ class _Objective(nn.Module):
         self.model, self.regimen = model, regimen
 
     def forward(self, source: Source, target: Tensor) -> Tensor:
-        return summed_loss(
-            self.model, source, target, self.regimen.label_smoothing, self.regimen.word_dropout
-        )
+        return summed_loss(self.model, source, target, self.regimen)
 
 
 class Learner:
