@@ -4,7 +4,7 @@ from benchmarks.measure import Row
 from benchmarks.simulated import small_features
 from vidmt.models.catalogue import TRANSLATORS
 
-STEPS, BATCH = 200, 64
+STEPS, BATCH = 600, 64
 
 
 def measure(bench):
