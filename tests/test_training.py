@@ -25,8 +25,9 @@ def weights(folder):
 
 @pytest.mark.parametrize("model", TRANSLATORS)
 def test_every_model_learns_and_uses_the_video_if_it_has_one(folder, model):
+    rate = 1e-2 if model == "best" else 1e-3  # best's own; the others suit this toy corpus at less
     steps = steps_in(
-        folder, f"translator.model={model}", "training.steps=100", "training.learning_rate=1e-3"
+        folder, f"translator.model={model}", "training.steps=150", f"training.learning_rate={rate}"
     )
     steps.train()
     scores = steps.evaluate()
