@@ -34,5 +34,5 @@ $(VENV)/.product: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.tools: $(VENV)/.product
-	$(INSTALL) '.[dev,masks]'
+	$(INSTALL) '.[dev,masks,ray,s3]'
 	touch $@

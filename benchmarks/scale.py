@@ -10,10 +10,11 @@ import numpy as np
 
 from benchmarks.clips import drawn_clip
 from benchmarks.measure import VIDMT, Row, command_seconds, run
-from vidmt.pipeline import publisher
+from vidmt.pipeline.publisher import Publisher
 from vidmt.pipeline.sources.checker import request, span, stamp
 from vidmt.pipeline.steps import Steps
 from vidmt.records import Features
+from vidmt.storage import part_series
 from vidmt.storage.ledger import Download, State
 
 VATEX_CLIPS = 34_991
@@ -35,7 +36,7 @@ twin = false
 
 
 def measure(bench):
-    publisher.LEAST_SECONDS_PER_PART = 0
+    part_series.LEAST_SECONDS_PER_PART = 0
     for factor, width, limit in [(1, 1024, "1"), (10, 2, "5")]:
         folder, count = bench.folder / str(factor), factor * VATEX_CLIPS
         steps = fill(folder, clip_ids(bench, factor), width)
@@ -92,7 +93,7 @@ def fill(folder, ids, width):
             for clip in clips
         )
         recipe = steps.workspace.recipe("objects")
-        with publisher.Publisher(steps.workspace, ledger, recipe, len(clips)) as store:
+        with Publisher(steps.workspace, ledger).series(recipe, len(clips)) as store:
             for clip in clips:
                 store.append(features)
                 store.end_clip(clip.id, f"{span(clip)}/")

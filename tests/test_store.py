@@ -27,7 +27,7 @@ def write(store, clips, publish=True):
         writer.append(each)
         writer.end_clip(clip, None)
     if publish:
-        writer.publish()
+        writer.seal().publish(store)
     return writer
 
 
@@ -71,8 +71,8 @@ def test_a_store_only_grows_and_shows_only_whole_parts(tmp_path):
     snapshot = FeatureStore(tmp_path)
     first, second = (write(tmp_path, {clip: features(40)}, publish=False) for clip in "bc")
     assert [*FeatureStore(tmp_path)] == ["a"]
-    second.publish()
-    first.publish()
+    second.seal().publish(tmp_path)
+    first.seal().publish(tmp_path)
     assert sorted(FeatureStore(tmp_path)) == ["a", "b", "c"]
     assert [*snapshot] == ["a"]
     assert all(file.read_bytes() == content for file, content in before.items())

@@ -1,12 +1,23 @@
 """The settings of a workspace, with their defaults and bounds."""
 
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 Feature = Literal["appearance", "motion", "objects"]
 MASKS = r"color|noun|verb|progressive:\d+"
 Share = Annotated[float, Field(ge=0, le=1)]
+Bucket = Annotated[str, Field(pattern=r"^s3://[\w.-]+(/[^*?\[#]*)?$")]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class Section(BaseModel):
@@ -74,9 +85,16 @@ class FeaturesSettings(Section):
 
 
 class ExtractionSettings(Section):
+    cluster: str | None = None  # a Ray address
+    processes: int = Field(1, ge=1, le=64)
     workers: int | None = Field(None, ge=1, le=256)
     batch_size: PositiveInt | None = None
     timeout_seconds: PositiveFloat = 120
+
+
+class StorageSettings(Section):
+    features: Bucket | None = None  # unset: the workspace's own folder
+    clips: Bucket | None = None  # where videos are copied for a cluster's workers
 
 
 class TranslatorSettings(Section):
@@ -118,6 +136,26 @@ class StudySettings(Section):
     seeds: list[NonNegativeInt] = []
 
 
+def _known_zone(name: str) -> str:
+    if name != "UTC" and name not in available_timezones():
+        raise ValueError("not a time zone such as Europe/Paris")
+    return name
+
+
+class RefreshSettings(Section):
+    cron: str | None = None
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    min_change: Share = 0.01  # of the clips, beyond which a refresh sets off training
+
+
+class DeploymentSettings(Section):
+    name: Name | None = None  # unset: from the workspace's folder
+    pool: Name = "vidmt"
+    fetch_pool: Name | None = None
+    extract_pool: Name | None = None
+    train_pool: Name | None = None
+
+
 class Config(Section):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     corpus: CorpusSettings = CorpusSettings()
@@ -128,3 +166,6 @@ class Config(Section):
     training: TrainingSettings = TrainingSettings()
     search: SearchSettings = SearchSettings()
     study: StudySettings = StudySettings()
+    storage: StorageSettings = StorageSettings()
+    refresh: RefreshSettings = RefreshSettings()
+    deployment: DeploymentSettings = DeploymentSettings()

@@ -18,8 +18,8 @@ from tests.support.workspaces import COMMAND, clip_workspace, vidmt
 
 # Parts are published after every clip, so that kills also land inside a publication.
 EAGER = (
-    "import vidmt.pipeline.publisher as publisher, vidmt.cli as cli;"
-    "publisher.LEAST_SECONDS_PER_PART = 0; cli.main()"
+    "import vidmt.storage.part_series as parts, vidmt.cli as cli;"
+    "parts.LEAST_SECONDS_PER_PART = 0; cli.main()"
 )
 
 

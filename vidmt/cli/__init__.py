@@ -7,14 +7,16 @@ import sys
 
 import typer
 
-from vidmt.cli import start, steps, studies, translating, upkeep
+from vidmt.cli import deploying, start, steps, studies, translating, upkeep
 from vidmt.errors import VidmtError
+from vidmt.storage.locations import storage_errors
 
 PANELS = {
     "Start": (start.demo, start.init),
     "Pipeline": (steps.run, steps.fetch, steps.extract, steps.import_, steps.train, steps.evaluate),
     "Did the video help?": (studies.report, studies.study, studies.review),
     "Text": (translating.translate, translating.score, translating.mask),
+    "Deployments": (deploying.serve, deploying.deploy),
     "Upkeep": (upkeep.status, upkeep.verify, upkeep.doctor, upkeep.gc),
 }
 
@@ -40,5 +42,7 @@ def main() -> None:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"error: {where}{error.strerror or error}")
+    except storage_errors() as error:
+        sys.exit(f"error: S3: {error}")
     except sqlite3.Error as error:
         sys.exit(f"error: the workspace's ledger.sqlite: {error}")

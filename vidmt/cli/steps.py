@@ -45,7 +45,7 @@ def run_step(
     from vidmt.pipeline.steps import Steps
 
     workspace = open_workspace(folder, overrides, need_config=not options.get("paths"))
-    if flow:
+    if flow or (step == "extract" and workspace.config.extraction.cluster):
         return run_flow("run:step_flow", folder, overrides, step=step, limit=limit, options=options)
     return getattr(Steps(workspace, limit), step)(**options)
 

@@ -179,3 +179,9 @@ def gc(result: Result) -> None:
         print("Nothing to reclaim.")
     else:
         print("Done." if result["removed"] else "Nothing was changed; `vidmt gc --yes` does it.")
+
+
+def deploy(pools: Result) -> None:
+    table(["deployment", "work pool"], pools.items())
+    for pool in sorted(set(pools.values())):
+        print(f"Start a worker with: prefect worker start --pool {pool}")

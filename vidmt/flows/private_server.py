@@ -13,10 +13,22 @@ from filelock import FileLock
 from vidmt.errors import VidmtError
 
 
-def start(home: Path) -> str:
+def start(home: Path, ui_port: int | None) -> str:
     """Serve on loopback from a thread, with the history kept in `home`; give the API's address."""
-    os.environ |= {"PREFECT_HOME": str(home), "PREFECT_UI_ENABLED": "false"}
-    os.environ["PREFECT_API_BLOCKS_REGISTER_ON_START"] = "false"
+    try:
+        listener = socket.create_server(("127.0.0.1", ui_port or 0))
+    except OSError as error:
+        raise VidmtError(f"--port {ui_port}: {os.strerror(error.errno or 0)}") from None
+    origin, lasting = f"http://127.0.0.1:{listener.getsockname()[1]}", ui_port is not None
+    os.environ |= {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,  # else any web page could start runs
+        "PREFECT_UI_ENABLED": str(lasting),
+        "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    }
     logging.disable()
     migrated = home / "migrated"
     with FileLock(home.parent / ".locks" / "prefect"):
@@ -26,8 +38,7 @@ def start(home: Path) -> str:
         import uvicorn
         from prefect.server.api.server import create_app
 
-        listener = socket.create_server(("127.0.0.1", 0))
-        server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=True), lifespan="on"))
+        server = uvicorn.Server(uvicorn.Config(create_app(ephemeral=not lasting), lifespan="on"))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         while not server.started:
@@ -35,4 +46,4 @@ def start(home: Path) -> str:
                 raise VidmtError(f"Prefect's server did not start; remove {home}, its history")
             time.sleep(0.05)
         migrated.touch()
-    return f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+    return f"{origin}/api"

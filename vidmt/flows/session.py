@@ -5,17 +5,23 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import httpx
+
+from vidmt.errors import VidmtError
 from vidmt.flows import private_server
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.workspace import Workspace
 
 
 @contextmanager
-def prefect_session(workspace: Workspace) -> Iterator[None]:
-    """Uses the server that PREFECT_API_URL names, else one of the workspace's own."""
+def prefect_session(workspace: Workspace, ui_port: int | None = None) -> Iterator[str]:
+    """Uses the server that PREFECT_API_URL names, else one of the workspace's own.
+
+    With a `ui_port`, that one also keeps schedules and shows the UI. Gives the API's address.
+    """
     with Worker() as worker:
         address = os.environ.get("PREFECT_API_URL") or worker.call(
-            private_server.start, workspace.root / ".prefect", timeout=None
+            private_server.start, workspace.root / ".prefect", ui_port, timeout=None
         )
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
@@ -23,12 +29,24 @@ def prefect_session(workspace: Workspace) -> Iterator[None]:
 
         _silence_console()
         with temporary_settings({"api.url": address}):
+            _check_server()
             try:
-                yield
+                yield address
             finally:
                 # What is still queued would otherwise fail noisily once the server is gone.
                 APILogWorker.drain_all()
                 EventsWorker.drain_all()
+
+
+def _check_server() -> None:
+    from prefect import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except httpx.HTTPError as error:
+        cause = str(error).splitlines()[0]
+        raise VidmtError(f"the Prefect server of PREFECT_API_URL cannot be used: {cause}") from None
 
 
 def _silence_console() -> None:

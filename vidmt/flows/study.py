@@ -6,8 +6,7 @@ from typing import Any
 from prefect import flow
 
 from vidmt.flows.artifacts import attach_study
-from vidmt.flows.tasks import as_task
-from vidmt.pipeline.steps import Steps
+from vidmt.flows.tasks import as_task, open_steps
 
 
 @flow(name="vidmt-study", flow_run_name="{name}")
@@ -16,7 +15,7 @@ def study_flow(
 ) -> dict[str, Any]:
     from vidmt.pipeline.study.study import Study  # loads torch, which listing flows need not
 
-    steps = Steps.open(workspace, overrides, limit)
+    steps = open_steps(workspace, overrides, limit)
     study = Study(steps, name)
     for label, cell, seed in study.trainings():
         as_task(label, partial(study.train, cell, seed))

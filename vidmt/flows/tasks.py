@@ -1,15 +1,33 @@
-"""Making a Prefect task of a step."""
+"""Steps as a flow calls them: opened for Prefect, and made into tasks."""
 
+import logging
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
-from prefect import task
+from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
+from prefect.logging.handlers import APILogHandler
+from prefect.runtime import deployment
+
+from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.workspace import Workspace
+from vidmt.progress import log
 
 Result = TypeVar("Result")
 
 
-def as_task(name: str, step: Callable[[], Result]) -> Result:
+def open_steps(folder: str, overrides: list[str] | None, limit: int | None = None) -> Steps:
+    """Nobody watches a deployment, so it waits for other writers, and logs to Prefect's UI."""
+    if not deployment.id:
+        return Steps.open(folder, overrides, limit)
+    log.setLevel(logging.INFO)
+    log.handlers = [APILogHandler()]
+    workspace = Workspace.open(folder, overrides or [], need_config=True)
+    return Steps(replace(workspace, patient=True), limit)
+
+
+def task_of(name: str, step: Callable[[], Result]) -> Task[[], Result]:
     """The ledger and the stores say what is done, so Prefect caches nothing.
 
     A step's inputs stay in its closure, where Prefect does not walk through a whole corpus.
@@ -19,4 +37,8 @@ def as_task(name: str, step: Callable[[], Result]) -> Result:
     def run_step() -> Result:
         return step()
 
-    return run_step()
+    return run_step
+
+
+def as_task(name: str, step: Callable[[], Result]) -> Result:
+    return task_of(name, step)()

@@ -22,6 +22,14 @@ def choose_device(setting: str) -> torch.device:
     return device
 
 
+def choose_devices(setting: str, count: int) -> list[torch.device]:
+    """One for each of so many processes: successive GPUs, or the CPU for all."""
+    first = choose_device(setting)
+    if first.type == "cpu":
+        return [first] * count
+    return [choose_device(f"cuda:{(first.index or 0) + rank}") for rank in range(count)]
+
+
 def working_dtype(device: torch.device, precision: str) -> torch.dtype:
     """bfloat16 in `fast`, where the hardware has instructions for it."""
     if device.type == "cuda":

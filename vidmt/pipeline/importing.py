@@ -36,9 +36,9 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str,
     refused, unchanged = {}, 0
     with (
         _files(path) as files,
-        workspace.exclusive("features"),
+        workspace.writing_features(),
         workspace.ledger() as ledger,
-        Publisher(workspace, ledger, recipe, len(files)) as publisher,
+        Publisher(workspace, ledger).series(recipe, len(files)) as parts,
         progress_bar(f"Importing {feature}", len(files)) as update,
     ):
         store = workspace.store(recipe.name)
@@ -55,8 +55,8 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str,
             if known.get(clip) == digest:
                 unchanged += 1
             else:
-                publisher.append(features)
-                publisher.end_clip(clip, digest)
+                parts.append(features)
+                parts.end_clip(clip, digest)
             update(advance=1)
     stored = len(files) - len(refused) - unchanged
     if not stored + unchanged:

@@ -1,15 +1,18 @@
 """The steps as the command line and the flows call them. Each imports only what it needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vidmt.models.catalogue import listing
 from vidmt.pipeline.corpus.load import Corpus, load_corpus
 from vidmt.pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from vidmt.pipeline.extract.work import Spread
 
 
 @dataclass
@@ -40,10 +43,7 @@ class Steps:
 
     def varied(self, **sections: dict[str, Any]) -> "Steps":
         """The same corpus under other settings."""
-        table = self.workspace.config.model_dump(exclude_unset=True)
-        table |= {name: table.get(name, {}) | changes for name, changes in sections.items()}
-        config = self.workspace.config.model_validate(table)
-        steps = Steps(replace(self.workspace, config=config), self.limit)
+        steps = Steps(self.workspace.varied(**sections), self.limit)
         steps.whole_corpus = self.whole_corpus
         return steps
 
@@ -53,16 +53,19 @@ class Steps:
         return fetch(self.workspace, self.whole_corpus, self.limit, retry)
 
     def extract(
-        self, features: list[str] | None = None, paths: Sequence[str] = ()
+        self,
+        features: list[str] | None = None,
+        paths: Sequence[str] = (),
+        spread: "Spread | None" = None,
     ) -> dict[str, Any]:
         """Of the corpus's clips, or of the videos at `paths`."""
         from vidmt.pipeline.extract.files import add_videos, find_videos
         from vidmt.pipeline.extract.step import extract
 
         if not paths:
-            return extract(self.workspace, self.corpus.clips.values(), features)
+            return extract(self.workspace, self.corpus.clips.values(), features, spread)
         videos = dict(islice(find_videos(self.workspace, map(Path, paths)).items(), self.limit))
-        return extract(self.workspace, add_videos(self.workspace, videos), features)
+        return extract(self.workspace, add_videos(self.workspace, videos), features, spread)
 
     def train(self, latest: bool = True) -> dict[str, Any]:
         """The `latest` run is the one that other commands use by default."""

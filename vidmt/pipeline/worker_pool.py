@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import LifoQueue
 from typing import Self, TypeVar
@@ -14,18 +14,23 @@ Result = TypeVar("Result")
 
 # The workers are the parallelism; their libraries need not start threads of their own.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+MOST_WORKERS = 16
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def default_workers(cores: int | None = None) -> int:
+    return min(cores or usable_cores(), MOST_WORKERS)
+
+
 class WorkerPool:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, environment: Mapping[str, str] = ONE_THREAD) -> None:
         self.size = size
-        self._workers = [Worker(ONE_THREAD) for _ in range(size)]
+        self.workers = [Worker(environment) for _ in range(size)]
         self._idle: LifoQueue[Worker] = LifoQueue()  # a small job then starts few processes
-        for worker in self._workers:
+        for worker in self.workers:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(size)
         self._unfinished: set[Future] = set()
@@ -37,7 +42,7 @@ class WorkerPool:
         self._threads.shutdown(wait=False, cancel_futures=True)
         while True:  # a thread may start a new process just as its old one is killed
             busy = wait(self._unfinished.copy(), timeout=0.05).not_done
-            for worker in self._workers:
+            for worker in self.workers:
                 worker.kill()
             if not busy:
                 return

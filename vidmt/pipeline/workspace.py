@@ -1,10 +1,12 @@
 """A workspace: a folder with settings, a ledger, downloads, feature stores and runs."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -15,6 +17,8 @@ from vidmt.models.catalogue import default_streams
 from vidmt.records import FEATURES, Recipe
 from vidmt.storage.files import short_digest
 from vidmt.storage.ledger import Ledger, State
+from vidmt.storage.locations import is_remote, locate, names_in
+from vidmt.storage.ownership import claim
 from vidmt.storage.runs import Runs
 from vidmt.storage.store import FeatureStore
 
@@ -25,6 +29,7 @@ LEDGER_NAME = "ledger.sqlite"
 class Workspace:
     root: Path
     config: Config
+    patient: bool = False  # wait for another writer, where a command would be turned away
 
     @classmethod
     def open(
@@ -36,15 +41,30 @@ class Workspace:
             raise VidmtError(f"{root} has no {CONFIG_NAME}; pass -C DIR, or run `vidmt init DIR`")
         return cls(root, load_config(root / CONFIG_NAME, overrides))
 
+    def varied(self, **changes: Any) -> "Workspace":
+        """Under other settings: each change is a value, or a section's changed keys."""
+        table = self.config.model_dump(exclude_unset=True)
+        for name, change in changes.items():
+            table[name] = table.get(name, {}) | change if isinstance(change, dict) else change
+        return replace(self, config=Config.model_validate(table))
+
+    @property
+    def name(self) -> str:
+        """What Prefect calls it."""
+        return self.config.deployment.name or re.sub(r"[^\w.-]+", "-", self.root.name)
+
     def path(self, setting: str) -> Path:
         return self.root / Path(setting).expanduser()
+
+    def video_path(self, setting: str) -> Path:
+        return locate(setting) if is_remote(setting) else self.path(setting)
 
     def portable(self, path: Path | str) -> str:
         """A path as the ledger keeps it, so that the workspace can be moved."""
         return str(path).removeprefix(f"{self.root}/")
 
     def absolute(self, portable: str) -> str:
-        return portable if portable.startswith("/") else f"{self.root}/{portable}"
+        return portable if portable.startswith(("/", "s3://")) else f"{self.root}/{portable}"
 
     @property
     def downloads(self) -> Path:
@@ -52,7 +72,13 @@ class Workspace:
 
     @property
     def stores(self) -> Path:
-        return self.root / "features"
+        remote = self.config.storage.features
+        return locate(remote) if remote else self.root / "features"
+
+    def store_names(self, feature: str = "|".join(FEATURES)) -> list[str]:
+        """Whatever else lies among the stores is not ours."""
+        ours = re.compile(rf"({feature})-[0-9a-f]{{10}}")
+        return [name for name in names_in(self.stores) if ours.fullmatch(name)]
 
     @property
     def studies(self) -> Path:
@@ -129,7 +155,7 @@ class Workspace:
 
         Where the settings do not name the feature, as after `extract --set`, its only store.
         """
-        present = [store.name for store in self.stores.glob(f"{feature}-*")]
+        present = self.store_names(feature)
         if len(present) == 1 and feature not in self.config.features.model_fields_set:
             return present[0]
         return self.recipe(feature).name
@@ -145,13 +171,21 @@ class Workspace:
         """Be the only writer of, say, the downloads. The system frees the lock on a kill."""
         with ExitStack() as held:
             for resource in resources:
+                lock = FileLock(self.root / ".locks" / resource, timeout=-1 if self.patient else 0)
                 try:
-                    held.enter_context(FileLock(self.root / ".locks" / resource, timeout=0))
+                    held.enter_context(lock)
                 except Timeout:
                     raise VidmtError(
                         f"another vidmt command is working on the {resource} of {self.root}; "
                         "run this one when it has finished"
                     ) from None
+            yield
+
+    @contextmanager
+    def writing_features(self) -> Iterator[None]:
+        with self.exclusive("features"):
+            if is_remote(self.stores):
+                claim(self.stores, self.root)
             yield
 
 
@@ -163,7 +197,7 @@ def open_features(
     wanted = opened.store_meant(feature)
     store = opened.store(wanted)
     if not store and not store.folder.exists():
-        present = ", ".join(other.name for other in opened.stores.glob(f"{feature}-*"))
+        present = ", ".join(opened.store_names(feature))
         others = f", only {present}, made with other settings" if present else ""
         raise VidmtError(f"{opened.root} has no store {wanted}{others}; run `vidmt extract`")
     return store

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vidmt.errors import DamagedData, VidmtError
+from vidmt.storage.locations import is_remote
 
 
 def sync(path: Path) -> None:
@@ -34,6 +35,9 @@ def replacing(file: Path) -> Iterator[Path]:
 
 
 def write_bytes(file: Path, content: bytes) -> None:
+    if is_remote(file):
+        file.write_bytes(content)  # an object appears whole or not at all
+        return
     with replacing(file) as partial:
         partial.write_bytes(content)
 
@@ -60,7 +64,3 @@ def short_digest(path: Path) -> str:
     """The first 64 bits of a file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def size_on_disk(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

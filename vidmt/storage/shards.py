@@ -1,6 +1,5 @@
 """Zarr arrays whose rows are appended once, in checksummed chunks, and read back quickly."""
 
-import os
 import sys
 from math import prod
 from pathlib import Path
@@ -11,6 +10,8 @@ import numpy as np
 
 from vidmt.errors import DamagedData
 from vidmt.storage.files import read_json
+from vidmt.storage.locations import is_remote
+from vidmt.storage.ranges import LocalFile, RemoteFile
 
 CHUNK_BYTES = 2**14  # or one row, where a row is larger
 SHARD_BYTES = 2**26
@@ -57,7 +58,7 @@ class ShardWriter:
         chunk_rows = min(self._chunk_rows, self._buffered)
         shard_rows = -(-self._buffered // chunk_rows) * chunk_rows
         return zarr.create_array(
-            self._folder,
+            str(self._folder) if is_remote(self._folder) else self._folder,
             shape=(0, *row_shape),
             dtype=self._buffer.dtype,
             chunks=(chunk_rows, *row_shape),
@@ -84,6 +85,7 @@ class ShardReader:
         except (FileNotFoundError, LookupError, TypeError):
             raise DamagedData(f"{folder / 'zarr.json'} is lost or damaged") from None
         self._folder, self._chunk_shape = str(folder), (self._chunk_rows, *self.row_shape)
+        self._remote = is_remote(folder)
         self._offsets: dict[int, list[int]] = {}
         self._recognised: set[tuple[int, int]] = set()
 
@@ -106,37 +108,39 @@ class ShardReader:
     def _read_shard(self, shard: int, row: int, out: np.ndarray) -> None:
         file = f"{self._folder}/c.{shard}{'.0' * len(self.row_shape)}"
         try:
-            descriptor = os.open(file, os.O_RDONLY)
+            opened = (
+                RemoteFile(file, out.nbytes + 2 * CHUNK_BYTES) if self._remote else LocalFile(file)
+            )
         except FileNotFoundError:
             raise DamagedData(f"{file} is lost") from None
         try:
             if shard not in self._offsets:
-                self._offsets[shard] = self._read_index(descriptor, file)
+                self._offsets[shard] = self._read_index(opened, file)
             while len(out):
                 chunk, skipped = divmod(row, self._chunk_rows)
                 count = min(len(out), self._chunk_rows - skipped)
                 whole = count == self._chunk_rows
                 rows = out[:count] if whole else np.empty(self._chunk_shape, self.dtype)
-                _read_checked(descriptor, self._offsets[shard][chunk], rows, file)
+                _read_checked(opened, self._offsets[shard][chunk], rows, file)
                 if not whole:
                     out[:count] = rows[skipped : skipped + count]
                 row, out = row + count, out[count:]
         finally:
-            os.close(descriptor)
+            opened.close()
 
-    def _read_index(self, descriptor: int, file: str) -> list[int]:
+    def _read_index(self, opened: LocalFile | RemoteFile, file: str) -> list[int]:
         """A shard ends with the offset and length of each of its chunks."""
         index = np.empty((self._shard_rows // self._chunk_rows, 2), "<u8")
-        offset = os.fstat(descriptor).st_size - index.nbytes - CRC_BYTES
-        _read_checked(descriptor, offset, index, file)
+        offset = opened.size() - index.nbytes - CRC_BYTES
+        _read_checked(opened, offset, index, file)
         return index[:, 0].tolist()
 
 
-def _read_checked(descriptor: int, offset: int, out: np.ndarray, file: str) -> None:
+def _read_checked(opened: LocalFile | RemoteFile, offset: int, out: np.ndarray, file: str) -> None:
     stored = bytearray(CRC_BYTES)
     if (
         not 0 <= offset < sys.maxsize
-        or os.preadv(descriptor, [out.data, stored], offset) != out.nbytes + CRC_BYTES
+        or opened.read_into([out.data, stored], offset) != out.nbytes + CRC_BYTES
         or checksum(out) != int.from_bytes(stored, "little")
     ):
         raise DamagedData(f"{file} is damaged: it fails its checksum")

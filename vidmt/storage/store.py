@@ -4,9 +4,11 @@ A store is a Zarr group of parts. A part is a group of arrays with the rows of m
 attributes say which rows are whose. Parts are numbered; a later one supersedes an earlier.
 """
 
+import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +17,13 @@ import numpy as np
 from vidmt.errors import DamagedData
 from vidmt.records import Features, Recipe, short_hash
 from vidmt.storage.files import read_json, require_format
+from vidmt.storage.locations import is_remote, names_in
 from vidmt.storage.shards import ShardReader
 
 FORMAT = 1
 METADATA = "zarr.json"
+PART_NAME = re.compile(r"part-\d{8}-[0-9a-f]{8}")
+REMOTE_READS_AT_ONCE = 32
 
 
 class Entry(NamedTuple):
@@ -50,7 +55,7 @@ class Part:
 
 def part_folders(store: Path) -> list[Path]:
     """Oldest first, published or not."""
-    return sorted(folder for folder in store.glob("part-*") if folder.is_dir())
+    return [store / name for name in names_in(store) if PART_NAME.fullmatch(name)]
 
 
 def spaced_rows(stored: int, most: int) -> np.ndarray:
@@ -120,6 +125,10 @@ class FeatureStore(Mapping[str, Features]):
         """What each readable clip was made from."""
         return {clip: self.entry(clip).digest for clip, part in self._homes.items() if part}
 
+    def checksums(self, clips: Iterable[str]) -> dict[str, int]:
+        """Of those of the clips that are stored."""
+        return {clip: self.entry(clip).checksum for clip in clips if clip in self}
+
     def parts_in_use(self) -> dict[Path, list[str]]:
         """The clips that are read from each part."""
         clips = defaultdict(list)
@@ -157,13 +166,18 @@ class FeatureStore(Mapping[str, Features]):
         lengths = [min(rows, most_rows) for rows in stored]
         reader = self._part_of(clips[0]).reader(array)
         batch = np.empty((len(clips), max(lengths), *reader.row_shape), reader.dtype)
-        for clip, rows, length, out in zip(clips, stored, lengths, batch, strict=True):
+
+        def fill(clip: str, rows: int, length: int, out: np.ndarray) -> None:
             if rows == length:
                 self.read(clip, array, out[:length])
             else:
                 out[:length] = self.read(clip, array)[spaced_rows(rows, length)]
             if length < len(out):
                 out[length:] = 0
+
+        with ThreadPoolExecutor(REMOTE_READS_AT_ONCE) as threads:  # they hide a request's latency
+            each = threads.map if is_remote(self.folder) else map
+            list(each(fill, clips, stored, lengths, batch))
         return batch, lengths
 
     def _locate(self, clip: str) -> tuple[Part, Entry]:

@@ -2,10 +2,12 @@
 
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from vidmt.errors import DamagedData
 from vidmt.records import Features, Recipe, short_hash
 from vidmt.storage.files import sync, write_json
+from vidmt.storage.locations import is_remote
 from vidmt.storage.shards import ShardWriter, checksum
 from vidmt.storage.store import FORMAT, METADATA, Entry, part_folders
 
@@ -19,12 +21,32 @@ def write_store_metadata(store: Path, recipe: Recipe) -> None:
     _write_group(store, vidmt_format=FORMAT, recipe=recipe.to_json())
 
 
+class SealedPart(NamedTuple):
+    """The index of a part whose arrays are written. Until it is published, the part is unseen."""
+
+    recipe: Recipe
+    name: str
+    arrays: list[str]
+    clips: dict[str, Entry | None]
+
+    def publish(self, store: Path) -> None:
+        folder = store / self.name
+        if not all((folder / array / METADATA).exists() for array in self.arrays):
+            raise DamagedData(f"{folder} was written, but is not there; do all machines see it?")
+        if not (store / METADATA).exists():
+            write_store_metadata(store, self.recipe)
+        digest = short_hash([self.arrays, self.clips])
+        _write_group(folder, arrays=self.arrays, clips=self.clips, checksum=digest)
+        if not is_remote(folder):
+            sync(folder)
+
+
 class PartWriter:
-    """One new part, invisible until `publish`. A clip's rows may arrive in several pieces."""
+    """One new part. A clip's rows may arrive in several pieces."""
 
     def __init__(self, store: Path, recipe: Recipe) -> None:
         self.clips: dict[str, Entry | None] = {}
-        self._store, self._recipe = store, recipe
+        self._recipe = recipe
         last = max((int(part.name.split("-")[1]) for part in part_folders(store)), default=0)
         # The random ending keeps concurrent writers apart.
         self._folder = store / f"part-{last + 1:08d}-{uuid.uuid4().hex[:8]}"
@@ -51,16 +73,10 @@ class PartWriter:
         """Hide what earlier parts hold for a clip."""
         self.clips[clip] = None
 
-    def publish(self) -> None:
-        if not self.clips:
-            return
-        if not (self._store / METADATA).exists():
-            write_store_metadata(self._store, self._recipe)
+    def seal(self) -> SealedPart:
         for array in self._arrays.values():
             array.flush()
-        for path in self._folder.rglob("*"):
-            sync(path)  # zarr does not, and the index must never outlive its data
-        arrays = list(self._arrays)
-        digest = short_hash([arrays, self.clips])
-        _write_group(self._folder, arrays=arrays, clips=self.clips, checksum=digest)
-        sync(self._folder)
+        if not is_remote(self._folder):
+            for path in self._folder.rglob("*"):
+                sync(path)  # zarr does not, and the index must never outlive its data
+        return SealedPart(self._recipe, self._folder.name, list(self._arrays), self.clips)

@@ -29,10 +29,7 @@ def evaluate(workspace: Workspace, corpus: Corpus, run: Run, split: str = "test"
         raise VidmtError(f"the corpus has no '{split}' split; set corpus.{split} or pass --split")
     stores = stores_for(workspace, run)
     clips = sorted({each.clip for each in sentences})
-    features = {
-        name: {clip: store.entry(clip).checksum for clip in clips if clip in store}
-        for name, store in stores.items()
-    }
+    features = {name: store.checksums(clips) for name, store in stores.items()}
     inputs = short_hash([sentences, features, workspace.config.search.model_dump()])
     file = run.evaluation(split)
     if file.exists() and (earlier := read_json(file))["inputs"] == inputs:

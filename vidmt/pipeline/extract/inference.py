@@ -37,6 +37,8 @@ class Inference:
     def __init__(self, workspace: Workspace, features: Iterable[str]) -> None:
         keep_freed_memory()
         self.device = choose_device(workspace.config.device)
+        if self.device.index is not None:
+            torch.cuda.set_device(self.device)  # else pinning memory takes room on the first GPU
         self.extractors = {name: load_extractor(workspace, name, self.device) for name in features}
         self.batch_sizes = {
             name: workspace.config.extraction.batch_size or extractor.batch_size

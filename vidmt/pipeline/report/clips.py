@@ -8,7 +8,7 @@ from typing import Any
 from vidmt.errors import ClipError
 from vidmt.pipeline.video.strip import strip
 from vidmt.pipeline.worker import Worker
-from vidmt.pipeline.worker_pool import WorkerPool, usable_cores
+from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
 from vidmt.records import Segment, short_hash
@@ -59,7 +59,7 @@ def write_clips(
 
     kept = set()
     with (
-        WorkerPool(min(16, usable_cores())) as pool,
+        WorkerPool(default_workers()) as pool,
         progress_bar("Drawing frames", len(details)) as update,
     ):
         for files in pool.map(write, details):

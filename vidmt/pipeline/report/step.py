@@ -31,7 +31,9 @@ def report(workspace: Workspace, corpus: Corpus, run: Run | None, split: str) ->
     }
     evaluations = [read_json(each.evaluation(split)) for each in (run, run and run.twin) if each]
     parts = [
-        part.name for store in sorted(workspace.stores.glob("*")) for part in part_folders(store)
+        part.name
+        for name in workspace.store_names()
+        for part in part_folders(workspace.stores / name)
     ]
     inputs = short_hash([version("vidmt"), coverage, studies, evaluations, parts])
     with workspace.exclusive("report"):

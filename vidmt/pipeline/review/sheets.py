@@ -90,5 +90,5 @@ def _link(workspace: Workspace, clip: Clip, download: Download | None) -> str:
     if is_url(clip.location or ""):
         return f"{clip.location}#t={clip.start or 0:g}"
     if download and download.path:
-        return f"{workspace.path(download.path).as_uri()}#t={download.start:g}"
+        return f"{workspace.video_path(download.path).as_uri()}#t={download.start:g}"
     return ""

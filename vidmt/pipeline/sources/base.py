@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from vidmt.pipeline.worker_pool import WorkerPool
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, short_hash
 from vidmt.storage.ledger import Download, Ledger
+from vidmt.storage.locations import locate
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
@@ -78,3 +80,12 @@ def stems(clips: list[Clip]) -> set[str]:
 def candidates_for(clip: Clip, by_stem: dict[str, list[Candidate]]) -> list[Candidate]:
     whole = by_stem.get(clip.youtube_id or "", [])
     return by_stem.get(clip.id, []) + [each._replace(named_as_whole=True) for each in whole]
+
+
+def offers_among(files: Iterable[str], clips: list[Clip]) -> Iterator[tuple[Clip, list[Candidate]]]:
+    """Each clip, with those of the files that bear its name or its video's."""
+    wanted, by_stem = stems(clips), defaultdict(list)
+    for file in files:
+        if (stem := video_stem(file)) and stem in wanted:
+            by_stem[stem].append(Candidate(locate(file)))
+    return ((clip, candidates_for(clip, by_stem)) for clip in clips)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, Reason
 from vidmt.storage.ledger import Download, State
+from vidmt.storage.locations import is_remote, locate, remote_versions
 
 PASSING = {Reason.THROTTLED, Reason.BLOCKED, Reason.SETUP, Reason.NETWORK, Reason.TIMEOUT}
 
@@ -37,6 +39,11 @@ def span(clip: Clip) -> str:
     return f"{clip.start}-{clip.end}"
 
 
+def shows_seconds_of(clip: Clip, digest: str) -> bool:
+    """Whether a video with this digest was cut at the times that the corpus now gives."""
+    return digest.startswith(f"{span(clip)}/")
+
+
 def request(clip: Clip) -> str:
     return f"{span(clip)} {clip.location or ''}"
 
@@ -51,6 +58,15 @@ class Checker:
     workspace: Workspace
     undecodable: dict[str, tuple[str, str]]
     shared_videos: set[str]  # the ids of those that supply several clips
+
+    def __post_init__(self) -> None:
+        self._versions_in = cache(lambda folder: remote_versions(locate(folder)))
+
+    def stamp(self, path: str) -> str | None:
+        """A remote folder is listed once, not asked about each of its files."""
+        if is_remote(path):
+            return self._versions_in(path.rpartition("/")[0]).get(path)
+        return stamp(path)
 
     def choose(
         self, worker: Worker, clip: Clip, source: str, candidates: Sequence[Candidate]
@@ -72,7 +88,7 @@ class Checker:
 
     def check(self, worker: Worker, clip: Clip, source: str, candidate: Candidate) -> Download:
         config, path = self.workspace.config, candidate.path
-        found, kept_as = stamp(path), self.workspace.portable(path)
+        found, kept_as = self.stamp(str(path)), self.workspace.portable(path)
         try:
             video = worker.call(probe, str(path), found, timeout=config.extraction.timeout_seconds)
             start, end = self._place(clip, candidate, video.seconds)

@@ -8,16 +8,18 @@ from difflib import get_close_matches
 from vidmt.errors import VidmtError, unknown
 from vidmt.pipeline.corpus.load import Corpus
 from vidmt.pipeline.sources.base import Fetching, Source
-from vidmt.pipeline.sources.checker import Candidate, failure, request, stamp
+from vidmt.pipeline.sources.bucket import from_bucket
+from vidmt.pipeline.sources.checker import Candidate, failure, request
 from vidmt.pipeline.sources.local import from_corpus_paths, from_disk
 from vidmt.pipeline.sources.mirror import from_mirror
 from vidmt.pipeline.sources.web import from_corpus_urls, from_youtube
 from vidmt.pipeline.upkeep.status import download_counts, why_nothing_was_fetched
-from vidmt.pipeline.worker_pool import WorkerPool, usable_cores
+from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
 from vidmt.records import Clip, Reason
 from vidmt.storage.ledger import Download, Ledger, State
+from vidmt.storage.locations import is_remote
 
 NAMED_SOURCES: dict[str, Source] = {"kinetics-mirror": from_mirror, "youtube": from_youtube}
 CORPUS_SOURCES: dict[str, Source] = {
@@ -47,7 +49,7 @@ def fetch(
 
 @contextmanager
 def start_fetching(workspace: Workspace, ledger: Ledger, retry: bool = False) -> Iterator[Fetching]:
-    with WorkerPool(max(workspace.config.videos.workers, min(usable_cores(), 16))) as pool:
+    with WorkerPool(max(workspace.config.videos.workers, default_workers())) as pool:
         yield Fetching(workspace, ledger, pool, ledger.downloads(), retry)
 
 
@@ -57,7 +59,7 @@ def recheck(fetching: Fetching, clips: Iterable[Clip]) -> list[Clip]:
     for clip in clips:
         earlier = fetching.earlier.get(clip.id)
         if earlier and earlier.state == State.DONE and earlier.request == request(clip):
-            now = stamp(workspace.absolute(earlier.path or ""))
+            now = fetching.checker.stamp(workspace.absolute(earlier.path or ""))
             if now is None:
                 gone.append(clip)
             elif now != earlier.stamp:
@@ -68,21 +70,26 @@ def recheck(fetching: Fetching, clips: Iterable[Clip]) -> list[Clip]:
         ),
         touched,
     )
-    for (_, earlier), outcome in zip(touched, checks, strict=True):
-        # A download that has gone bad says nothing against its source.
-        spoilt = outcome.state != State.DONE and earlier.source in CUT_BY_US
-        fetching.record([outcome._replace(state=State.PENDING) if spoilt else outcome])
+    for outcome in checks:
+        fetching.record([outcome if outcome.state == State.DONE else spoilt(outcome)])
     return gone
 
 
+def spoilt(failed: Download) -> Download:
+    """A download that has gone bad says nothing against its source, and is made again."""
+    return failed._replace(state=State.PENDING) if failed.source in CUT_BY_US else failed
+
+
 def _candidate(workspace: Workspace, earlier: Download) -> Candidate:
-    path = workspace.path(earlier.path or "")
+    path = workspace.video_path(earlier.path or "")
     return Candidate(path, named_as_whole=earlier.start > 0, trimmed=earlier.source in CUT_BY_US)
 
 
 def _source(workspace: Workspace, name: str) -> Source:
     if name in NAMED_SOURCES:
         return NAMED_SOURCES[name]
+    if is_remote(name):
+        return from_bucket
     if not workspace.path(name).exists() and get_close_matches(name.lower(), NAMED_SOURCES):
         raise unknown("source", name, NAMED_SOURCES)
     return from_disk

@@ -1,13 +1,12 @@
 """Videos on this machine. The user's files are only ever read."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from vidmt.pipeline.network import is_url
 from vidmt.pipeline.sources.archives import ARCHIVE_SUFFIXES, from_local_archive
-from vidmt.pipeline.sources.base import Fetching, candidates_for, stems, video_stem
+from vidmt.pipeline.sources.base import Fetching, offers_among
 from vidmt.pipeline.sources.checker import Candidate
 from vidmt.progress import log
 from vidmt.records import Clip
@@ -32,15 +31,10 @@ def from_disk(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Do
         log.warning(f"The source {path} does not exist.")
         return
     files = [*files_under(path, fetching.workspace.downloads)] if path.is_dir() else [str(path)]
-    wanted = stems(clips)
-    by_stem = defaultdict(list)
-    for file in files:
-        if (stem := video_stem(file)) and stem in wanted:
-            by_stem[stem].append(Candidate(Path(file)))
     left = {clip.id: clip for clip in clips}
 
     def outcomes() -> Iterator[Download]:
-        yield from fetching.choose_all(source, ((c, candidates_for(c, by_stem)) for c in clips))
+        yield from fetching.choose_all(source, offers_among(files, clips))
         for file in files:
             if left and file.lower().endswith(ARCHIVE_SUFFIXES):
                 yield from from_local_archive(fetching, source, Path(file), [*left.values()])
@@ -53,7 +47,7 @@ def from_disk(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Do
 
 def from_corpus_paths(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
     offers = (
-        (clip, [Candidate(fetching.workspace.path(clip.location), named_as_whole=True)])
+        (clip, [Candidate(fetching.workspace.video_path(clip.location), named_as_whole=True)])
         for clip in clips
         if clip.location and not is_url(clip.location)
     )

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as distributed
 
-from vidmt.models.hardware import choose_device
+from vidmt.models.hardware import choose_devices
 from vidmt.pipeline.train.loop import Training
 from vidmt.pipeline.train.plan import Plan
 from vidmt.pipeline.worker import Worker
@@ -19,10 +19,7 @@ from vidmt.storage.runs import Run
 
 def train_in_parallel(plan: Plan, run: Run, device: torch.device) -> dict[str, Any]:
     count = plan.workspace.config.training.processes
-    devices = [
-        choose_device(f"cuda:{(device.index or 0) + rank}" if device.type == "cuda" else "cpu")
-        for rank in range(count)
-    ]
+    devices = choose_devices(str(device), count)
     environment = {
         "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // count)),
         "GLOO_SOCKET_IFNAME": os.environ.get("GLOO_SOCKET_IFNAME", "lo"),

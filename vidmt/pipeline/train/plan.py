@@ -55,10 +55,7 @@ class Plan:
             raise VidmtError("translator.missing = 'drop' leaves train or dev without a sentence")
         stores = {name: stores[name] for name in workspace.streams}
         seen = sorted({each.clip for each in kept + dev})
-        clips = {
-            name: {clip: store.entry(clip).checksum for clip in seen if clip in store}
-            for name, store in stores.items()
-        }
+        clips = {name: store.checksums(seen) for name, store in stores.items()}
         return cls(workspace, kept, dev, len(train) - len(kept), stores, clips)
 
     @property

@@ -44,7 +44,10 @@ def scratch_workspace(workspace: Workspace, run: Run, folder: Path) -> Workspace
             update={k: str(f) for k, f in files.items() if f.exists()}
         )
     features = run.config.features.model_copy(update=sections)
-    scratch = Workspace(folder, workspace.config.model_copy(update={"features": features}))
+    here = workspace.varied(
+        storage={"features": None}, extraction={"cluster": None, "processes": 1}
+    )
+    scratch = Workspace(folder, here.config.model_copy(update={"features": features}))
     for name, recipe in run.recipes.items():
         if scratch.recipe(name) != recipe:
             raise VidmtError(f"the {name} weights have changed since {run.name} was trained")

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from vidmt.errors import VidmtError
 from vidmt.models.hardware import choose_device, working_dtype
@@ -14,6 +15,7 @@ from vidmt.pipeline.extract.inference import load_extractor
 from vidmt.pipeline.network import is_url
 from vidmt.pipeline.sources.fetch import NAMED_SOURCES
 from vidmt.pipeline.workspace import Workspace
+from vidmt.storage.locations import is_remote, storage_errors
 
 TYPICAL_SECONDS = 10
 VIDEO_BYTES_PER_SECOND = 250_000
@@ -53,6 +55,8 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
         checks |= {"ffmpeg": _ffmpeg, "JavaScript runtime": _javascript}
     if videos.cookies:
         checks["cookies"] = partial(_exists, workspace, videos.cookies)
+    for key, url in workspace.config.storage.model_dump(exclude_none=True).items():
+        checks[f"storage.{key}"] = partial(_exists, workspace, f"s3://{urlsplit(url).netloc}")
     checks["device"] = partial(_device, workspace)
     checks |= {f"{name} weights": partial(_weights, workspace, name) for name in workspace.features}
     checks["disk"] = partial(
@@ -64,14 +68,15 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
 def _try(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, True, check())
-    except (VidmtError, OSError) as error:
+    except (VidmtError, *storage_errors()) as error:  # type: ignore[misc]
         return Finding(name, False, str(error))
 
 
 def _exists(workspace: Workspace, setting: str) -> str:
-    if not workspace.path(setting).exists():
-        raise VidmtError(f"{workspace.path(setting)} does not exist")
-    return str(workspace.path(setting))
+    path = workspace.video_path(setting)
+    if not path.exists():
+        raise VidmtError(f"{path} does not exist")
+    return str(path)
 
 
 def _ffmpeg() -> str:
@@ -130,7 +135,7 @@ def _disk(workspace: Workspace, corpus: Corpus, downloads: bool) -> str:
             clip for (clip,) in ledger.query("SELECT clip FROM downloads WHERE state = 'done'")
         }
     needed = downloads * VIDEO_BYTES_PER_SECOND * seconds_without(fetched)
-    for recipe in map(workspace.recipe, workspace.features):
+    for recipe in map(workspace.recipe, [] if is_remote(workspace.stores) else workspace.features):
         row_bytes = 2 * TYPICAL_WIDTHS[recipe.feature] * (recipe.boxes or 1)
         needed += row_bytes * (recipe.fps or 0) * seconds_without(set(workspace.store(recipe.name)))
     folder = next(each for each in (workspace.root, *workspace.root.parents) if each.exists())

@@ -1,13 +1,12 @@
 """Reclaiming space: stores that nothing uses, and what many small refreshes leave behind."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
-from vidmt.pipeline.publisher import PARTS_PER_CORPUS
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES, Recipe
-from vidmt.storage.files import size_on_disk
+from vidmt.storage.locations import remove_tree, size_of
+from vidmt.storage.part_series import PARTS_PER_CORPUS
 from vidmt.storage.store import METADATA, FeatureStore, Part, part_folders, stored_recipe
 from vidmt.storage.store_writer import PartWriter
 
@@ -17,10 +16,11 @@ LEAST_LIVE_SHARE = 0.75  # below this, a part is mostly superseded rows
 
 def collect_garbage(workspace: Workspace, remove: bool = False) -> dict[str, Any]:
     """Without `remove`, nothing changes."""
-    with workspace.exclusive("features"), workspace.ledger(create=False) as ledger:
-        stores = sorted(file.parent for file in workspace.stores.glob(f"*/{METADATA}"))
+    with workspace.writing_features(), workspace.ledger(create=False) as ledger:
+        folders = (workspace.stores / name for name in workspace.store_names())
+        stores = [folder for folder in folders if (folder / METADATA).exists()]
         used = {*workspace.recipes_in_use(), *map(workspace.store_meant, FEATURES)}
-        unused = {store.name: size_on_disk(store) for store in stores if store.name not in used}
+        unused = {store.name: size_of(store) for store in stores if store.name not in used}
         compactable = {
             store.name: parts
             for store in stores
@@ -29,7 +29,7 @@ def collect_garbage(workspace: Workspace, remove: bool = False) -> dict[str, Any
         if remove:
             for name in unused:
                 ledger.forget_store(name)
-                _remove(workspace.stores / name)
+                _remove(part_folders(workspace.stores / name), [workspace.stores / name])
             for name, parts in compactable.items():
                 _compact(workspace.store(name), stored_recipe(workspace.stores / name), parts)
     counts = {name: len(parts) for name, parts in compactable.items()}
@@ -64,14 +64,13 @@ def _compact(store: FeatureStore, recipe: Recipe, parts: list[Path]) -> None:
             for clip in clips[start : start + _part_size(store)]:
                 writer.append(store[clip])
                 writer.end_clip(clip, store.entry(clip).digest)
-            writer.publish()
-    for part in parts:
-        _remove(part)
+            writer.seal().publish(store.folder)
+    _remove(parts, parts)
 
 
-def _remove(folder: Path) -> None:
+def _remove(parts: list[Path], folders: list[Path]) -> None:
     """Indexes first, so that a half-removed folder shows no clip whose data is gone."""
-    for index in sorted(folder.rglob(METADATA), key=lambda file: len(file.parts)):
-        if index.parent.name.startswith("part-"):
-            index.unlink()
-    shutil.rmtree(folder)
+    for part in parts:
+        (part / METADATA).unlink(missing_ok=True)
+    for folder in folders:
+        remove_tree(folder)

@@ -53,7 +53,7 @@ def _stores(workspace: Workspace) -> dict[str, str]:
     return {
         name: store
         for name, store in stores.items()
-        if name in workspace.features or (workspace.stores / store).exists()
+        if name in workspace.features or store in workspace.store_names(name)
     }
 
 

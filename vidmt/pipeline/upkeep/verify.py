@@ -1,19 +1,20 @@
 """Finding lost or damaged data, and queueing just those clips again."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidmt.errors import DamagedData
+from vidmt.pipeline.publisher import Publisher
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
 from vidmt.records import Reason, Recipe
 from vidmt.storage.files import short_digest
 from vidmt.storage.ledger import Download, Extraction, Ledger, State
-from vidmt.storage.store import METADATA, stored_recipe
-from vidmt.storage.store_writer import PartWriter, write_store_metadata
+from vidmt.storage.locations import remove_tree
+from vidmt.storage.store import METADATA, part_folders, stored_recipe
+from vidmt.storage.store_writer import write_store_metadata
 
 
 class Problem(NamedTuple):
@@ -24,10 +25,12 @@ class Problem(NamedTuple):
 
 def verify(workspace: Workspace, repair: bool = False) -> dict[str, Any]:
     """Reads every stored clip and every download back."""
-    lock = workspace.exclusive("downloads", "features") if repair else nullcontext()
-    with lock, workspace.ledger(create=False) as ledger:
+    with ExitStack() as held, workspace.ledger(create=False) as ledger:
+        if repair:
+            held.enter_context(workspace.exclusive("downloads"))
+            held.enter_context(workspace.writing_features())
         recorded = {name for (name,) in ledger.query("SELECT DISTINCT store FROM extractions")}
-        stores = sorted(recorded | {folder.name for folder in workspace.stores.glob("*-*")})
+        stores = sorted(recorded | {*workspace.store_names()})
         problems, checked = list(_check_downloads(workspace, ledger)), 0
         for name in stores:
             count, found = _check_store(workspace, name)
@@ -65,7 +68,9 @@ def _check_store(workspace: Workspace, name: str) -> tuple[int, list[Problem]]:
     problems = [
         Problem(name, None, f"{part / METADATA} is damaged") for part in store.damaged_parts
     ]
-    if any(store.folder.glob(f"part-*/{METADATA}")) and not (store.folder / METADATA).exists():
+    if not (store.folder / METADATA).exists() and any(
+        (part / METADATA).exists() for part in part_folders(store.folder)
+    ):
         problems.append(Problem(name, None, f"{store.folder / METADATA} is lost"))
     with progress_bar(f"Verifying {name}", len(store)) as update:
         for clip in store:
@@ -87,16 +92,13 @@ def _repair_store(workspace: Workspace, ledger: Ledger, name: str) -> None:
         return
     write_store_metadata(folder, recipe)
     damaged = [each for each in _check_store(workspace, name)[1] if each.clip]
-    withdrawal = PartWriter(folder, recipe)
-    for problem in damaged:
-        withdrawal.withdraw(problem.clip or "")
-    withdrawal.publish()
+    Publisher(workspace, ledger).withdraw(recipe, (each.clip or "" for each in damaged))
     ledger.record_extractions(
         Extraction(name, clip or "", State.PENDING, Reason.CORRUPT, message)
         for _, clip, message in damaged
     )
     for part in workspace.store(name).damaged_parts:
-        shutil.rmtree(part)  # without its index nothing in it can be found
+        remove_tree(part)  # without its index nothing in it can be found
 
 
 def _recipe_of(workspace: Workspace, store: Path) -> Recipe | None:

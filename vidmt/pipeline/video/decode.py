@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from av import VideoFrame
 
+from vidmt.pipeline.video.local_copy import local_copy
 from vidmt.pipeline.video.pixels import Screen, centre_crop
 from vidmt.pipeline.video.sampling import Sampler, Sampling
 from vidmt.pipeline.video.timeline import frames_on_screen
@@ -40,12 +41,13 @@ class _Views(dict[int | None, np.ndarray]):
 def decode(segment: Segment, samplings: Iterable[Sampling]) -> Iterator[Piece]:
     waiting: dict[Sampling, list[tuple[float, list[np.ndarray]]]] = {}
     size = 0
-    for sampling, time, frames in _samples(segment, set(samplings)):
-        if len(waiting.get(sampling, ())) == PIECE_SAMPLES or size >= PIECE_BYTES:
-            yield _stack(waiting)
-            waiting, size = {}, 0
-        waiting.setdefault(sampling, []).append((time, frames))
-        size += len(frames) * frames[0].nbytes
+    with local_copy(segment.path) as file:
+        for sampling, time, frames in _samples(segment._replace(path=file), set(samplings)):
+            if len(waiting.get(sampling, ())) == PIECE_SAMPLES or size >= PIECE_BYTES:
+                yield _stack(waiting)
+                waiting, size = {}, 0
+            waiting.setdefault(sampling, []).append((time, frames))
+            size += len(frames) * frames[0].nbytes
     yield _stack(waiting)
 
 

@@ -11,6 +11,7 @@ from av.video.stream import VideoStream
 
 from vidmt.errors import ClipError
 from vidmt.pipeline.video.container import check_duration, open_video
+from vidmt.pipeline.video.local_copy import local_copy
 from vidmt.pipeline.video.timeline import frames_on_screen
 from vidmt.records import Reason, Segment
 from vidmt.storage.files import short_digest
@@ -25,11 +26,12 @@ class Probe(NamedTuple):
 
 @lru_cache(maxsize=64)  # one long video may supply many clips
 def probe(path: str, stamp: str) -> Probe:
-    next(frames_on_screen(Segment(path), wanted=lambda start, end: True))
-    with open_video(path) as (container, stream):
-        seconds = _measure(container, stream)
-    check_duration(seconds)
-    return Probe(seconds, short_digest(Path(path)))
+    with local_copy(path) as file:
+        next(frames_on_screen(Segment(file), wanted=lambda start, end: True))
+        with open_video(file) as (container, stream):
+            seconds = _measure(container, stream)
+        check_duration(seconds)
+        return Probe(seconds, short_digest(Path(file)))
 
 
 def _measure(container: InputContainer, stream: VideoStream) -> float:

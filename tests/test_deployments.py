@@ -1,0 +1,184 @@
+"""Schedules, triggers and work pools, with real Prefect servers and workers."""
+
+import json
+import re
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import httpx
+import numpy as np
+import pytest
+
+from tests.support.compose import PASSWORDS, compose_config, composed
+from tests.support.services import NOWHERE, environment, running, wait_for
+from tests.support.videos import clock_video
+from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, word_workspace
+from vidmt import open_features
+from vidmt.pipeline.freshness import Freshness
+from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.train.loop import Training
+from vidmt.storage.store import Part, part_folders
+
+
+class Api(httpx.Client):
+    def deployments(self):
+        flows = {each["id"]: each["name"] for each in self.post("flows/filter").json()}
+        return {flows[each["flow_id"]]: each for each in self.post("deployments/filter").json()}
+
+    def runs(self, flow):
+        """Those that have begun, oldest first. None may fail."""
+        wanted = {"flows": {"name": {"any_": [flow]}}, "sort": "START_TIME_ASC"}
+        runs = [r for r in self.post("flow_runs/filter", json=wanted).json() if r["start_time"]]
+        assert not [run["state"] for run in runs if run["state_type"] in ("FAILED", "CRASHED")]
+        return runs
+
+    def completed(self, flow):
+        return [run for run in self.runs(flow) if run["state_type"] == "COMPLETED"]
+
+    def refreshes(self):
+        events = {"event": {"name": ["vidmt.features.refreshed"]}, "order": "ASC"}
+        found = self.post("events/filter", json={"filter": events}).json()["events"]
+        return [each["payload"]["changed"] for each in found]
+
+
+def append_settings(folder, text):
+    with (folder / "vidmt.toml").open("a") as settings:
+        settings.write(text)
+
+
+def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tmp_path):
+    folder = tmp_path / "work"
+    clip_workspace(folder, "abcde")
+    append_settings(folder, '[study]\ntwin = false\n[deployment]\ntrain_pool = "vidmt-gpu"\n')
+    for start, clip in enumerate("abcd"):
+        clock_video(folder / f"clips/{clip}.mp4", 2, start)
+    with composed(folder, tmp_path) as env:
+        assert httpx.post(f"{env['PREFECT_API_URL']}/flows/filter").status_code == 401
+        api = Api(base_url=env["PREFECT_API_URL"], auth=("admin", PASSWORDS["PREFECT_PASSWORD"]))
+
+        def deploy(*settings, workspace=folder):
+            command = [COMMAND, "deploy", "-C", workspace, *(f"--set={s}" for s in settings)]
+            return subprocess.run(command, env=env, capture_output=True, text=True)
+
+        # The whole job, whose training goes to the other pool.
+        api.post(f"deployments/{api.deployments()['vidmt-run']['id']}/create_flow_run", json={})
+        wait_for(lambda: api.completed("vidmt-run"))
+        assert [run["work_pool_name"] for run in api.completed("vidmt-train")] == ["vidmt-gpu"]
+        first = steps_in(folder).workspace.runs.find()
+
+        clock_video(folder / "clips/e.mp4", 2, 9)
+        assert deploy("refresh.cron=* * * * * */20").returncode == 0
+        wait_for(lambda: len(api.completed("vidmt-train")) >= 2)
+        latest = steps_in(folder).workspace.runs.find()
+        assert latest != first
+        assert latest.evaluation("dev").exists()
+        parts = part_folders(open_features(folder, "appearance").folder)
+        assert [[*Part(part).clips] for part in parts] == [[*"abcd"], ["e"]]
+
+        wait_for(lambda: api.refreshes()[-1] == 0)
+        asked = api.refreshes().count(1)
+        assert deploy().returncode == 0
+        assert api.deployments()["vidmt-refresh"]["schedules"] == []
+        wait_for(lambda: len(api.completed("vidmt-train")) >= 1 + asked)
+        trainings = {"flows": {"name": {"any_": ["vidmt-train"]}}}
+        assert api.post("flow_runs/count", json=trainings).json() == 1 + asked
+        assert len(steps_in(folder).workspace.runs.all()) == 2
+        artifacts = api.post("artifacts/latest/filter").json()
+        assert {each["key"] for each in artifacts} == {"coverage", "report"}
+
+        clip_workspace(namesake := tmp_path / "other/work", "a")
+        assert "set deployment.name" in deploy(workspace=namesake).stderr
+
+
+def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path):
+    folder, log = word_workspace(tmp_path / "my words"), tmp_path / "serve.log"
+    append_settings(folder, "[study]\ntwin = false\n[refresh]\ncron = '0 3 29 2 *'\n")
+    command = [COMMAND, "serve", "-C", folder, "--port", "0"]
+    with running(command, log, env=environment(PREFECT_RUNNER_POLL_FREQUENCY="2")) as process:
+        address = wait_for(lambda: re.search(r"Serving my-words at (\S+),", log.read_text()))[1]
+        assert "<title>Prefect" in httpx.get(address, follow_redirects=True).text
+        foreign = httpx.get(f"{address}/api/health", headers={"Origin": "http://example.org"})
+        assert "access-control-allow-origin" not in foreign.headers
+        api = Api(base_url=f"{address}/api")
+        refresh = api.deployments()["vidmt-refresh"]
+        assert refresh["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"
+        for _ in range(2):
+            api.post(f"deployments/{refresh['id']}/create_flow_run", json={})
+        wait_for(lambda: len(api.completed("vidmt-refresh")) == 2 and api.completed("vidmt-train"))
+        earlier, later = api.completed("vidmt-refresh")
+        assert earlier["end_time"] <= later["start_time"]
+        assert len(steps_in(folder).workspace.runs.all()) == 1
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert "Traceback" not in log.read_text()
+
+
+def test_the_compose_file_has_no_default_password_and_keeps_to_loopback(tmp_path):
+    variables = {**PASSWORDS, "VIDMT_WORKSPACE": str(tmp_path)}
+    for name in variables:
+        assert name in compose_config(variables | {name: ""}).stderr
+    services = json.loads(compose_config(variables).stdout)["services"]
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert [name for name, each in services.items() if "healthcheck" not in each] == ["register"]
+
+
+@pytest.mark.parametrize(
+    ("command", "api", "cause"),
+    [
+        (["deploy"], "", "set PREFECT_API_URL"),
+        (["deploy"], f"{NOWHERE}/api", "PREFECT_API_URL cannot be used"),
+        (["serve", "--set=refresh.timezone=Paris"], "", "not a time zone"),
+        (["serve", "--port=0", "--set=refresh.cron=daily"], "", "refresh.cron = 'daily'"),
+    ],
+)
+def test_what_cannot_be_deployed_is_named(tmp_path, monkeypatch, command, api, cause):
+    clip_workspace(tmp_path, "a")
+    monkeypatch.setenv("PREFECT_API_URL", api)
+    assert cause in vidmt(*command, "-C", tmp_path, status=1).stderr
+
+
+def add_objects(folder, *clips):
+    for clip in clips:
+        np.save(folder / f"objects/{clip}.npy", np.ones((1, 3, 16)))
+    import_features(steps_in(folder).workspace, "objects", folder / "objects")
+
+
+def test_small_changes_add_up_until_they_call_for_training(tmp_path):
+    steps = steps_in(word_workspace(tmp_path), "refresh.min_change=0.03")
+    assert Freshness(steps).share == 1
+    Freshness(steps).mark_trained()
+    add_objects(tmp_path, "train0", "test1", "of-no-split")  # one new, one changed
+    freshness = Freshness(steps)
+    assert (freshness.changed, freshness.share, freshness.calls_for_training) == (2, 2 / 69, False)
+    add_objects(tmp_path, "dev5")
+    assert Freshness(steps).calls_for_training
+    assert Freshness(steps.varied(training={"seed": 1})).share == 1
+
+
+def test_a_training_keeps_its_clips_while_more_arrive(tmp_path, monkeypatch):
+    undisturbed, busy = (steps_in(word_workspace(tmp_path / name)) for name in ("still", "busy"))
+    undisturbed.train()
+    complete = Training.complete
+
+    def complete_after_a_refresh(training):
+        add_objects(tmp_path / "busy", *(f"train{number}" for number in range(30)))
+        return complete(training)
+
+    monkeypatch.setattr(Training, "complete", complete_after_a_refresh)
+    busy.train()
+    weights = [each.workspace.runs.find().weights.read_bytes() for each in (undisturbed, busy)]
+    assert weights[0] == weights[1]
+
+
+def test_a_deployment_waits_for_another_writer(tmp_path):
+    workspace = steps_in(word_workspace(tmp_path)).workspace
+    patient = replace(workspace, patient=True)
+    with ThreadPoolExecutor() as threads:
+        with workspace.writing_features():
+            waiting = threads.submit(import_features, patient, "objects", tmp_path / "objects")
+            with pytest.raises(TimeoutError):
+                waiting.result(timeout=0.5)
+        assert waiting.result()["unchanged"] == 68

@@ -1,0 +1,47 @@
+"""How far the features have moved since these settings were last trained and evaluated."""
+
+from functools import cached_property
+
+from vidmt.pipeline.steps import Steps
+from vidmt.records import short_hash
+from vidmt.storage.files import read_json, write_json
+
+
+class Freshness:
+    """Measured from the last training, not the last refresh, so that small changes add up."""
+
+    def __init__(self, steps: Steps) -> None:
+        workspace, config = steps.workspace, steps.workspace.config
+        self._least = config.refresh.min_change
+        names = [workspace.recipe(feature).name for feature in workspace.streams]
+        settings = [
+            each.model_dump(exclude_defaults=True) for each in (config.translator, config.training)
+        ]
+        self._file = workspace.root / ".trained" / f"{short_hash([settings, steps.limit])}.json"
+        self._now = {name: workspace.store(name).checksums(steps.corpus.clips) for name in names}
+
+    def mark_trained(self) -> None:
+        write_json(self._file, self._now)
+
+    @cached_property
+    def _then(self) -> dict[str, dict[str, int]]:
+        return read_json(self._file) if self._file.exists() else {}
+
+    @cached_property
+    def changed(self) -> int:
+        """The clips that gained, lost or changed a feature that the translator reads."""
+        differences = (
+            self._now.get(store, {}).items() ^ self._then.get(store, {}).items()
+            for store in {*self._now, *self._then}
+        )
+        return len({clip for each in differences for clip, _ in each})
+
+    @property
+    def share(self) -> float:
+        """Of the clips that have features, or had."""
+        clips = set[str]().union(*self._now.values(), *self._then.values())
+        return self.changed / max(1, len(clips))
+
+    @property
+    def calls_for_training(self) -> bool:
+        return self.share > self._least

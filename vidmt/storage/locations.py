@@ -1,0 +1,68 @@
+"""Paths that may be on disk or on S3-compatible storage, and what differs between the two."""
+
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, cast
+
+from vidmt.errors import VidmtError
+
+
+def is_remote(location: Path | str) -> bool:
+    return str(location).startswith("s3://")
+
+
+def locate(location: str) -> Path:
+    """A remote path has pathlib's methods. Endpoint and keys come from AWS's usual settings."""
+    if not is_remote(location):
+        return Path(location)
+    if not (find_spec("upath") and find_spec("s3fs")):
+        raise VidmtError(f"{location} needs vidmt's `s3` extra: pip install '.[s3]'")
+    from upath import UPath
+
+    return cast(Path, UPath(location, use_listings_cache=False))  # other machines write there
+
+
+def storage_errors() -> tuple[type[Exception], ...]:
+    """What a disk raises, and S3's client once it has been used."""
+    errors = sys.modules.get("botocore.exceptions")
+    return (OSError, errors.BotoCoreError, errors.ClientError) if errors else (OSError,)
+
+
+def names_in(folder: Path) -> list[str]:
+    """Unlike `glob`, this does not take a refusal for an empty folder."""
+    try:
+        if is_remote(folder):
+            return sorted(name.rpartition("/")[2] for name in filesystem(folder).ls(str(folder)))
+        return sorted(each.name for each in folder.iterdir())
+    except FileNotFoundError:
+        return []
+
+
+def remote_versions(folder: Path) -> dict[str, str]:
+    """Every object under a remote folder by its URL, with a tag that changes when it does."""
+    found = filesystem(folder).find(str(folder), detail=True)
+    return {f"s3://{key}": f"{info['size']}:{info.get('ETag')}" for key, info in found.items()}
+
+
+def size_of(folder: Path) -> int:
+    if is_remote(folder):
+        return filesystem(folder).du(str(folder))
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def remove_tree(folder: Path) -> None:
+    if not is_remote(folder):
+        shutil.rmtree(folder)
+    elif files := [*remote_versions(folder)]:
+        filesystem(folder).rm(files)
+
+
+def upload(file: str, target: Path) -> None:
+    filesystem(target).put_file(file, str(target))
+
+
+def filesystem(remote: Any) -> Any:
+    """The fsspec filesystem of a remote path."""
+    return remote.fs
