@@ -81,7 +81,7 @@ def test_several_processes_share_the_work(local, tmp_path):
 
 
 def test_ray_loses_a_node_and_no_clip_is_lost_or_doubled(local, s3, tmp_path):
-    with ray_cluster(tmp_path, s3) as (address, (_, second), variables):
+    with ray_cluster(tmp_path, s3) as (address, second, variables):
         overrides = ["storage.features=s3://lab/ray", "storage.clips=s3://lab/staged"]
         overrides += [f"extraction.cluster={address}"]
         workspace = twin_of(local, tmp_path / "work", *overrides).workspace
@@ -103,7 +103,9 @@ def test_ray_loses_a_node_and_no_clip_is_lost_or_doubled(local, s3, tmp_path):
             wait_for(lambda: extraction.poll() is not None or decoding_on_second(), pause=0.02)
             assert extraction.poll() is None
             kill_tree(second)
-            counts = json.loads(extraction.communicate(timeout=240)[0])["appearance"]
+            printed = extraction.communicate(timeout=240)[0].decode()
+    assert printed.startswith("{"), printed
+    counts = json.loads(printed)["appearance"]
     assert (counts["extracted"], counts["failed"]) == (len(CLIPS), 0)
     assert len(remote_versions(locate("s3://lab/staged"))) == len(CLIPS)
     assert not (workspace.root / "features").exists()

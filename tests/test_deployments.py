@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -23,6 +24,12 @@ from vidmt.storage.store import Part, part_folders
 
 
 class Api(httpx.Client):
+    def post(self, *arguments, **options):
+        """A busy server says 503, and Prefect's own client then asks again too."""
+        while (response := super().post(*arguments, **options, timeout=60)).status_code == 503:
+            time.sleep(0.2)
+        return response.raise_for_status()
+
     def deployments(self):
         flows = {each["id"]: each["name"] for each in self.post("flows/filter").json()}
         return {flows[each["flow_id"]]: each for each in self.post("deployments/filter").json()}

@@ -1,5 +1,6 @@
 """Real servers on loopback, as processes that a test starts and ends."""
 
+import json
 import os
 import pwd
 import secrets
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -59,7 +60,8 @@ def kill_tree(process):
         for each in [process, *process.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 each.kill()
-        process.wait()
+        if isinstance(process, psutil.Popen):
+            process.wait()
 
 
 @contextmanager
@@ -100,8 +102,7 @@ def postgres(port, user, password, database):
 
 @contextmanager
 def ray_cluster(folder, variables):
-    """Two nodes of one core. Yields the address, the nodes' processes and a driver's variables."""
-    port = free_port()
+    """Yields the address, the second node's process, and the variables that a driver needs."""
     variables = variables | {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then keeps to loopback
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -114,19 +115,11 @@ def ray_cluster(folder, variables):
     confined = {"HOME": str(folder), "HF_HOME": HF_HOME}
     confined |= {"http_proxy": NOWHERE, "no_proxy": "127.0.0.1,localhost"}
     confined |= {"HF_HUB_OFFLINE": "1"}  # the weights are cached by now
-    start = [BIN / "ray", "start", "--block", "--num-cpus=1", "--num-gpus=0"]
-    start += ["--node-ip-address=127.0.0.1", f"--object-store-memory={100 * 2**20}"]
-    start += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-    with ExitStack() as stack:
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))  # sockets: short
-        roles = {
-            "head": ["--head", f"--port={port}", "--include-dashboard=no", f"--temp-dir={scratch}"],
-            "second": [f"--address=127.0.0.1:{port}"],
-        }
-        nodes = []
-        for name, role in roles.items():
-            log = folder / f"ray-{name}.log"
-            env = environment(**variables, **confined, PYTHONUNBUFFERED="1")
-            nodes.append(stack.enter_context(running([*start, *role], log, env=env)))
-            wait_for(lambda log=log: "runtime started" in log.read_text(), 90)
-        yield f"127.0.0.1:{port}", nodes, variables
+    report = folder / "ray.json"
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # a socket's path must be short
+        command = [sys.executable, Path(__file__).with_name("two_nodes.py"), report]
+        variables["RAY_TMPDIR"] = scratch
+        with running(command, folder / "ray.log", env=environment(**variables, **confined)) as ray:
+            wait_for(lambda: report.exists() or ray.poll() is not None)
+            address, second = json.loads(report.read_text())
+            yield address, psutil.Process(second), variables

@@ -1,7 +1,9 @@
 """Extraction on a Ray cluster: a Prefect task for each batch of clips."""
 
 import logging
+import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
@@ -57,7 +59,8 @@ def on_ray(work: Work) -> Iterator[list[Outcome]]:
         options = remote_options(
             num_gpus=crew.gpus, num_cpus=crew.cores, max_calls=0, max_retries=RETRIES
         )
-        with RayTaskRunner() as runner, options:
+        # It also announces a lost node on standard output, which is for results.
+        with RayTaskRunner() as runner, options, redirect_stdout(sys.stderr):
             running: dict[Any, Any] = {}
             while True:
                 for batch in islice(batches, BATCHES_AHEAD * crew.workers - len(running)):
