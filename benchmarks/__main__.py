@@ -24,7 +24,7 @@ NAMES = [
     "search",
     "significance",
 ]
-SLOW = ["models"]  # only when named
+SLOW = ["overhead", "models"]  # only when named
 
 
 def machine(device):

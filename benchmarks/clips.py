@@ -53,7 +53,7 @@ def originals(bench):
 
 
 def folder_of(folder, paths, count):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     for number in range(count):
         path = paths[number % len(paths)]
         (folder / f"{number:04d}{path.suffix}").symlink_to(path)

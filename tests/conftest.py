@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -45,3 +46,17 @@ def checkpoints(tmp_path_factory):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def hosts_contacted(tmp_path, monkeypatch):
+    """By the processes that the test starts. Any but 127.0.0.1 is refused, and still counted."""
+    log = tmp_path / "hosts.txt"
+    log.touch()
+    monkeypatch.setenv("WATCHED_HOSTS", str(log))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "support/watch"))
+    # What would hide a connection, and what the product must set for itself.
+    for name in [*os.environ]:
+        if re.search("_proxy|DO_NOT_TRACK|TELEMETRY|ANALYTICS|HF_HUB_OFFLINE", name, re.I):
+            monkeypatch.delenv(name)
+    return lambda: set(log.read_text().split())

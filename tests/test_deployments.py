@@ -1,6 +1,7 @@
 """Schedules, triggers and work pools, with real Prefect servers and workers."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 from tests.support.compose import PASSWORDS, compose_config, composed
-from tests.support.services import NOWHERE, environment, running, wait_for
+from tests.support.services import NOWHERE, running, wait_for
 from tests.support.videos import clock_video
 from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, word_workspace
 from vidmt import open_features
@@ -99,11 +100,11 @@ def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tm
         assert "set deployment.name" in deploy(workspace=namesake).stderr
 
 
-def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path):
+def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path, hosts_contacted):
     folder, log = word_workspace(tmp_path / "my words"), tmp_path / "serve.log"
     append_settings(folder, "[study]\ntwin = false\n[refresh]\ncron = '0 3 29 2 *'\n")
     command = [COMMAND, "serve", "-C", folder, "--port", "0"]
-    with running(command, log, env=environment(PREFECT_RUNNER_POLL_FREQUENCY="2")) as process:
+    with running(command, log, env=os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}) as process:
         address = wait_for(lambda: re.search(r"Serving my-words at (\S+),", log.read_text()))[1]
         assert "<title>Prefect" in httpx.get(address, follow_redirects=True).text
         foreign = httpx.get(f"{address}/api/health", headers={"Origin": "http://example.org"})
@@ -120,6 +121,7 @@ def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert "Traceback" not in log.read_text()
+    assert hosts_contacted() == {"127.0.0.1"}
 
 
 def test_the_compose_file_has_no_default_password_and_keeps_to_loopback(tmp_path):

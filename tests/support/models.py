@@ -31,7 +31,9 @@ VARIANTS = [
 
 def tiny_model(name, streams, middle, seed=0):
     torch.manual_seed(seed)
-    shape = Shape(embedding=16, width=16, layers=2, dropout=0.0, heads=2, feed_forward=24)
+    shape = Shape(
+        embedding=16, width=16, layers=2, dropout=0.0, heads=2, feed_forward=24, gist=True
+    )
     model = translator_class(name)(
         shape, Interface(WORDS, WORDS, dict.fromkeys(streams, WIDTH), middle)
     )

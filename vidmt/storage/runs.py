@@ -26,6 +26,10 @@ class Run:
         return self.folder / "model.safetensors"
 
     @property
+    def lexicon(self) -> Path:
+        return self.folder / "lexicon.safetensors"
+
+    @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.safetensors"
 

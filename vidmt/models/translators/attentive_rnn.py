@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from vidmt.models.translators.attention import AdditiveAttention, Attended, weigh
 from vidmt.models.translators.base import (
+    SMALL_REGIMEN,
     Context,
     Interface,
     Regimen,
@@ -45,7 +46,7 @@ class TextRnn(TranslationModel):
         ),
         "small": (
             Shape(embedding=256, width=256, layers=1, dropout=0.25),
-            Regimen(2e-3, "linear", epochs=30, label_smoothing=0.1),
+            SMALL_REGIMEN,
         ),
     }
 

@@ -27,6 +27,8 @@ class Shape:
     dropout: float
     heads: int = 1
     feed_forward: int = 0
+    feature_dropout: float = 0.0
+    gist: bool = False  # whether the decoder's first layer gets the mean of a clip's features
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,26 @@ class Regimen:
     word_dropout: float = 0.0  # of the source, and of the translation so far
     video_dropout: float = 0.0
     length_penalties: Sequence[float] = (1.0,)  # the best on dev is kept
+    covering_penalties: Sequence[float] = ()  # further candidates, each with a coverage reward
+    revision: int = 0  # raised with any change to a size, so that older runs are not reused
+
+
+# For some ten thousand pairs and a CPU, whichever the model.
+SMALL_REGIMEN = Regimen(
+    6e-3,
+    "linear",
+    batch_size=128,
+    optimiser="muon",
+    beta2=0.98,
+    warmup=50,
+    epochs=30,
+    weight_decay=0.2,
+    label_smoothing=0.1,
+    merges=1500,
+    averaging=0.1,
+    doubt=0.1,
+    revision=1,
+)
 
 
 @dataclass(frozen=True)

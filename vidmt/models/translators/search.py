@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from vidmt.models.translators.base import State, TranslationModel
+from vidmt.models.translators.coverage import Coverage
 from vidmt.models.translators.inputs import BEGIN, END, PAD, UNKNOWN, Source
 
 NEVER_WRITTEN = [PAD, UNKNOWN, BEGIN]
@@ -15,7 +16,7 @@ NEVER_WRITTEN = [PAD, UNKNOWN, BEGIN]
 
 class Hypothesis(NamedTuple):
     tokens: list[int]
-    score: float  # log-probability over length ** length_penalty
+    score: float  # log-probability, with any coverage, over length ** length_penalty
 
 
 class Decoding:
@@ -44,16 +45,22 @@ def length_limits(source: Source) -> Tensor:
 
 @torch.inference_mode()
 def beam_search(
-    decodings: Sequence[Decoding], limits: Tensor, beam: int, length_penalty: float = 1.0
+    decodings: Sequence[Decoding],
+    limits: Tensor,
+    beam: int,
+    length_penalty: float = 1.0,
+    coverage: Coverage | None = None,
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. A sentence leaves when no open one can keep up."""
     finished: list[list[Hypothesis]] = [[] for _ in limits]
     active = list(range(len(limits)))
     prefixes = limits.new_full((len(limits), 1, 1), BEGIN)  # [B, K, T]
-    scores = torch.zeros(len(limits), 1, device=limits.device)
+    scores = coverage.at_start() if coverage else torch.zeros(len(limits), 1, device=limits.device)
     while active:
         length = prefixes.shape[-1]
         step = _next_token_scores(decodings, prefixes, must_end=limits <= length)
+        if coverage:
+            step = coverage.reward(step, prefixes, active)
         # Twice the beam, so that enough go on even if every beam ends here.
         candidates = (scores[..., None] + step).flatten(1)
         scores, choices = candidates.topk(min(2 * beam, candidates.shape[1]))

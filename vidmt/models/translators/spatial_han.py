@@ -3,6 +3,7 @@
 Comments give the paper's equation numbers.
 """
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -17,6 +18,7 @@ from vidmt.models.translators.attention import (
     per_sentence,
 )
 from vidmt.models.translators.base import (
+    SMALL_REGIMEN,
     Context,
     Interface,
     Regimen,
@@ -90,15 +92,7 @@ class SpatialHan(TranslationModel):
         ),
         "small": (
             Shape(embedding=256, width=256, layers=1, dropout=0.25),
-            Regimen(
-                2e-3,
-                "linear",
-                epochs=30,
-                label_smoothing=0.1,
-                merges=None,
-                min_count=2,
-                word_dropout=0.1,
-            ),
+            replace(SMALL_REGIMEN, merges=None, min_count=2),
         ),
     }
 

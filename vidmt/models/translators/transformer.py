@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vidmt.models.translators.base import (
+    SMALL_REGIMEN,
     Context,
     Interface,
     Regimen,
@@ -37,7 +38,7 @@ class Transformer(TranslationModel):
         ),
         "small": (
             Shape(embedding=256, width=256, layers=2, dropout=0.15, heads=4, feed_forward=512),
-            Regimen(1.5e-3, "linear", beta2=0.98, warmup=200, epochs=30, label_smoothing=0.1),
+            SMALL_REGIMEN,
         ),
     }
 

@@ -22,6 +22,7 @@ from vidmt.pipeline.train.feed import Feed
 from vidmt.pipeline.train.learner import Learner
 from vidmt.pipeline.train.plan import Plan, masked
 from vidmt.pipeline.train.schedule import Course
+from vidmt.pipeline.train.tuning import tune_search
 from vidmt.pipeline.translate.batches import Example, available, read_video
 from vidmt.pipeline.translate.system import Job, System, search
 from vidmt.progress import log, progress_bar
@@ -31,7 +32,7 @@ from vidmt.storage.runs import Run
 
 LEAST_STEPS_BETWEEN_EVALUATIONS = 200
 CHECKPOINT_SECONDS = 120
-MEASURED_SHARE = 0.15  # of a time budget, after which it becomes a number of steps
+MEASURED_SHARE = 0.25  # of a time budget, after which it becomes a number of steps
 WARM_STEPS = 3  # the first steps compile kernels, and say little of the pace
 HEAVY_FRAME = 2**13  # values; from here on, reading a clip once is worth some padding
 CALIBRATION_CLIPS = 128
@@ -91,7 +92,11 @@ class Training:
             "dropped_without_video": self.plan.dropped,
             "with_video": sum(bool(each.clips) for each in self.feed.examples),
         }
-        return asdict(course) | {"sentences": sentences, "length_penalty": self._length_penalty()}
+        return (
+            asdict(course)
+            | {"sentences": sentences}
+            | (self._tuned_search() if self.leader else {})
+        )
 
     def _seed_step(self) -> None:
         torch.manual_seed(hash((self.settings.seed, self.course.step, self.feed.rank)) % 2**32)
@@ -144,7 +149,7 @@ class Training:
         self.losses = []
         if not math.isfinite(loss):
             raise VidmtError("training diverged; lower training.learning_rate")
-        bleu = self._agree(self._dev_bleu(SearchSettings(beam=1)) if self.leader else None)
+        bleu = self._agree(self._dev_bleu(self._averaged(), beam=1) if self.leader else None)
         if self.course.evaluated(loss, bleu) and self.leader:
             write_bytes(self.run.weights, save(self.learner.averaged.state_dict()))
         if self.leader:
@@ -152,16 +157,15 @@ class Training:
             log.info(f"step {self.course.step:,}: loss {loss:.3f}, dev BLEU {bleu:.2f}")
         self.course.seconds += time.monotonic() - began
 
-    def _length_penalty(self) -> float:
-        choices = self.regimen.length_penalties
-        if len(choices) == 1 or not self.leader:
-            return choices[0]
+    def _tuned_search(self) -> dict[str, Any]:
         self.learner.averaged.load_state_dict(load_file(self.run.weights))
-        return max(choices, key=lambda each: self._dev_bleu(SearchSettings(length_penalty=each)))
+        return tune_search(self.run, self._averaged(), self.feed.examples, self._dev_bleu)
 
-    def _dev_bleu(self, settings: SearchSettings) -> float:
-        system = replace(self.system, model=self.learner.averaged.eval())
-        found = search([Job(system, self.dev, self.plan.stores)], settings)
+    def _averaged(self) -> System:
+        return replace(self.system, model=self.learner.averaged.eval())
+
+    def _dev_bleu(self, system: System, beam: int = SearchSettings().beam) -> float:
+        found = search([Job(system, self.dev, self.plan.stores)], SearchSettings(beam=beam))
         references = [each.target or "" for each in self.plan.dev]
         metric = bleu_metric(self.run.config.corpus.target)
         return metric.corpus_score([best.text for best, *_ in found], [references]).score

@@ -5,7 +5,7 @@ from math import prod
 
 from vidmt.errors import VidmtError
 from vidmt.models.catalogue import translator_class
-from vidmt.models.translators.base import Interface, Regimen
+from vidmt.models.translators.base import Interface, Regimen, Shape
 from vidmt.pipeline.corpus.load import Corpus
 from vidmt.pipeline.text.masks import apply_mask
 from vidmt.pipeline.text.vocabulary import learn_vocabulary
@@ -62,7 +62,7 @@ class Plan:
     def run(self) -> Run:
         """The same settings, sentences and features give the same run, which is then reused."""
         config = self.workspace.config
-        identity = [
+        identity: list[object] = [
             config.translator.model_dump(
                 exclude={"streams", "min_coverage", "drop_without"}, exclude_defaults=True
             ),
@@ -71,14 +71,21 @@ class Plan:
             [self.workspace.recipe(name).name for name in self.stores],
             self.clips,
         ]
+        if revision := self._size[1].revision:
+            identity.append(revision)
         streams = "+".join(self.stores) or "text"
         name = f"{config.translator.model}-{streams}-{short_hash(identity, 8)}"
         return Run(self.workspace.runs.folder / name)
 
+    @property
+    def _size(self) -> tuple[Shape, Regimen]:
+        settings = self.workspace.config.translator
+        return translator_class(settings.model).sizes[settings.size]
+
     def start(self, run: Run) -> None:
         """Write all that a run holds before its first step."""
         config = self.workspace.config
-        shape, regimen = translator_class(config.translator.model).sizes[config.translator.size]
+        shape, regimen = self._size
         chosen = config.training.model_dump(
             include={"batch_size", "learning_rate", "max_length"}, exclude_none=True
         )

@@ -3,20 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 
 from vidmt.config import SearchSettings
 from vidmt.errors import DamagedData
 from vidmt.models.catalogue import translator_class
 from vidmt.models.translators.base import Interface, Shape, TranslationModel
+from vidmt.models.translators.coverage import Coverage
 from vidmt.models.translators.search import Decoding, beam_search, length_limits
 from vidmt.pipeline.text.vocabulary import Vocabulary, load_vocabulary
 from vidmt.pipeline.translate.batches import Example, collate
 from vidmt.progress import progress_bar
+from vidmt.storage.files import write_bytes
 from vidmt.storage.runs import Run
 from vidmt.storage.store import FeatureStore
 
@@ -35,6 +38,7 @@ class System:
     source: Vocabulary
     target: Vocabulary
     length_penalty: float = 1.0
+    lexicon: torch.Tensor | None = None  # for a coverage reward, tuned together with that penalty
 
     @classmethod
     def untrained(cls, run: Run) -> "System":
@@ -48,17 +52,30 @@ class System:
     @classmethod
     def trained(cls, run: Run, device: torch.device) -> "System":
         system = cls.untrained(run)
-        try:
-            system.model.load_state_dict(load_file(run.weights))
-        except (SafetensorError, OSError) as error:
-            raise DamagedData(f"{run.weights} is lost or damaged: {error}") from None
+        system.model.load_state_dict(_read_tensors(run.weights))
         system.model.to(device).eval()
         system.length_penalty = run.outcome["length_penalty"]
+        if run.outcome.get("coverage"):
+            stored = _read_tensors(run.lexicon)
+            lexicon = torch.zeros(len(system.target), len(system.source))
+            system.lexicon = lexicon.put_(stored["cells"], stored["chances"]).to(device)
         return system
 
     @property
     def device(self) -> torch.device:
         return self.model.output_bias.device
+
+
+def save_lexicon(run: Run, lexicon: torch.Tensor) -> None:
+    cells = lexicon.flatten().nonzero()[:, 0]
+    write_bytes(run.lexicon, save({"cells": cells, "chances": lexicon.take(cells)}))
+
+
+def _read_tensors(file: Path) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(file)
+    except (SafetensorError, OSError) as error:
+        raise DamagedData(f"{file} is lost or damaged: {error}") from None
 
 
 class Job(NamedTuple):
@@ -73,9 +90,9 @@ class Job(NamedTuple):
 def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translation]]:
     """Each sentence's translations, best first."""
     first = jobs[0]
-    penalty = (
-        first.system.length_penalty if settings.length_penalty is None else settings.length_penalty
-    )
+    penalty, lexicon = first.system.length_penalty, first.system.lexicon
+    if settings.length_penalty is not None:
+        penalty, lexicon = settings.length_penalty, None
     results: list[list[Translation]] = [[] for _ in first.examples]
     with progress_bar("Translating", len(results)) as update:
         for batch in batches_of(first.examples):
@@ -88,7 +105,8 @@ def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translati
                 for job, source in zip(jobs, sources, strict=True)
             ]
             limits = length_limits(sources[0])
-            found = beam_search(decodings, limits, settings.beam, penalty)
+            coverage = None if lexicon is None else Coverage(lexicon, sources[0].tokens)
+            found = beam_search(decodings, limits, settings.beam, penalty, coverage)
             for row, hypotheses in zip(batch, found, strict=True):
                 results[row] = [
                     Translation(first.system.target.decode(tokens), score)
