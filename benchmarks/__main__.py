@@ -20,6 +20,7 @@ NAMES = [
     "memory",
     "reads",
     "scale",
+    "costs",
     "training",
     "search",
     "significance",

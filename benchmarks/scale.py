@@ -9,7 +9,7 @@ import json
 import numpy as np
 
 from benchmarks.clips import drawn_clip
-from benchmarks.measure import VIDMT, Row, command_seconds, run
+from benchmarks.measure import VIDMT, Row, command_seconds, peak_megabytes, run
 from vidmt.pipeline.publisher import Publisher
 from vidmt.pipeline.sources.checker import request, span, stamp
 from vidmt.pipeline.steps import Steps
@@ -51,6 +51,8 @@ def measure(bench):
                 times,
                 target="seconds",
             )
+        memory = [peak_megabytes(*VIDMT, "extract", "-C", folder)]
+        yield Row(f"Memory of that `vidmt extract`, {count:,} clips", "MB", memory)
         if factor == 1:
             files = sum(path.is_file() for path in steps.workspace.stores.rglob("*"))
             yield Row(

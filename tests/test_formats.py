@@ -23,4 +23,4 @@ def test_a_released_workspace_opens_whole(tmp_path, release):
     steps = steps_in(folder)
     assert not verify(steps.workspace)["problems"]
     assert steps.extract()["appearance"]["up_to_date"] == 3
-    assert steps.evaluate()["right_video"]["sentences"] == 1
+    assert steps.evaluate(split="train")["right_video"]["sentences"] == 3

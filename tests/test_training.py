@@ -25,10 +25,7 @@ def weights(folder):
 
 @pytest.mark.parametrize("model", TRANSLATORS)
 def test_every_model_learns_and_uses_the_video_if_it_has_one(folder, model):
-    rate = 1e-2 if model == "best" else 1e-3  # best's own; the others suit this toy corpus at less
-    steps = steps_in(
-        folder, f"translator.model={model}", "training.steps=150", f"training.learning_rate={rate}"
-    )
+    steps = steps_in(folder, f"translator.model={model}", "training.steps=150")
     steps.train()
     scores = steps.evaluate()
     assert scores["all"]["bleu"] > 40
@@ -70,7 +67,6 @@ def test_two_processes_learn_what_one_does(folder):
             folder,
             f"training.processes={count}",
             "training.steps=100",
-            "training.learning_rate=1e-3",
             "device=cpu",
         )
         for count in (1, 2)

@@ -10,7 +10,7 @@ from vidmt.errors import VidmtError, unknown
 from vidmt.records import Recipe
 from vidmt.storage.files import read_json, require_format, write_bytes, write_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -72,6 +72,7 @@ class Run:
     def description(self) -> dict[str, Any]:
         description = read_json(self.folder / "run.json")
         require_format(self.folder, description["vidmt_format"], FORMAT)
+        description["regimen"].pop("word_dropout", None)  # format 1; zero in all that can resume
         return description
 
     @property

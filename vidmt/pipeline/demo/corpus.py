@@ -57,7 +57,6 @@ size = "small"
 
 [training]
 steps = 400
-learning_rate = 0.001
 batch_size = 32
 """
 
