@@ -9,10 +9,10 @@ COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY vidmt /source/vidmt
 RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[ray,s3]'
 
-# The owner of the workspace on the host. The cache exists so that its volume is this user's.
+# The workspace's owner on the host. The folders exist so that their volumes are this user's.
 ARG USER_ID=1000
 RUN useradd --create-home --uid "$USER_ID" vidmt \
- && install --directory --owner vidmt /home/vidmt/.cache
+ && install --directory --owner vidmt /home/vidmt/.cache /home/vidmt/.prefect
 USER vidmt
 WORKDIR /home/vidmt
 

@@ -68,9 +68,13 @@ services:
       PREFECT_SERVER_DATABASE_USER: prefect
       PREFECT_SERVER_DATABASE_PASSWORD: ${POSTGRES_PASSWORD:?choose a password for PostgreSQL}
       PREFECT_SERVER_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?choose a password for Prefect}
+      # Kept in memory, a restarted server's leases would hold its deployments' turns for ever.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
       PREFECT_SERVER_UI_STATIC_DIRECTORY: /home/vidmt/ui # the default is not this user's to write
+    volumes:
+      - server:/home/vidmt/.prefect
     ports:
       - 127.0.0.1:4200:4200
     depends_on:
@@ -108,3 +112,4 @@ services:
 volumes:
   database:
   models:
+  server:

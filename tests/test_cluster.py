@@ -112,7 +112,13 @@ def test_ray_loses_a_node_and_no_clip_is_lost_or_doubled(local, s3, tmp_path):
     assert_whole(workspace, local)
 
 
-def test_a_batch_that_runs_twice_is_published_once(local, tmp_path):
+def test_a_batch_that_runs_twice_is_published_once_and_models_load_once(
+    local, tmp_path, monkeypatch
+):
+    loads, load = [], Work.load_models
+    monkeypatch.setattr(Work, "load_models", lambda work: loads.append(work) or load(work))
+    monkeypatch.setattr("vidmt.pipeline.extract.work._resident", {})
+
     def stuttering(work):
         for batch in work.batches(workers=2):
             batch.as_batch()
@@ -121,6 +127,7 @@ def test_a_batch_that_runs_twice_is_published_once(local, tmp_path):
     steps = twin_of(local, tmp_path, clips=CLIPS[:10])
     steps.extract(spread=stuttering)
     assert_whole(steps.workspace, local, CLIPS[:10])
+    assert len(loads) == 1
 
 
 def test_parts_that_this_machine_cannot_see_are_not_published(local, tmp_path):
@@ -147,7 +154,7 @@ def test_there_is_a_worker_for_each_gpu_or_else_for_each_node():
 
 def test_the_whole_job_with_clips_and_stores_in_a_bucket(local, s3, tmp_path):
     def put(clip, video):
-        locate(f"s3://lab/videos/a b/{clip}.mp4").write_bytes(video)
+        locate(f"s3://lab/videos/a #1 [b]?/{clip}.mp4").write_bytes(video)
 
     clips = CLIPS[:4]
     for clip in clips:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 from vidmt.records import Reason
 
@@ -37,3 +38,8 @@ def some(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     """List the first few of what may be thousands."""
     rest = f"{separator}and {len(names) - most:,} more" if len(names) > most else ""
     return separator.join(names[:most]) + rest
+
+
+def require_extra(extra: str, *modules: str, by: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise VidmtError(f"{by} needs vidmt's `{extra}` extra: pip install '.[{extra}]'")

@@ -5,14 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from functools import partial
-from importlib.util import find_spec
 from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from prefect.settings import get_current_settings
 
-from vidmt.errors import VidmtError
+from vidmt.errors import VidmtError, require_extra
 from vidmt.flows import NO_TELEMETRY
 from vidmt.flows.tasks import task_of
 from vidmt.pipeline.extract.staging import check_reach, staged
@@ -42,8 +41,7 @@ def crew_for(nodes: list[dict[str, float]], device: str) -> Crew:
 
 def on_ray(work: Work) -> Iterator[list[Outcome]]:
     """Ray may run a batch twice, but it gives one result, and only that one is published."""
-    if not find_spec("prefect_ray"):
-        raise VidmtError("extraction.cluster needs vidmt's `ray` extra: pip install '.[ray]'")
+    require_extra("ray", "prefect_ray", by="extraction.cluster")
     import ray
     from prefect_ray import RayTaskRunner
     from prefect_ray.context import remote_options

@@ -12,6 +12,8 @@ from filelock import FileLock
 
 from vidmt.errors import VidmtError
 
+LEASES_ON_DISK = "prefect.server.concurrency.lease_storage.filesystem"
+
 
 def start(home: Path, ui_port: int | None) -> str:
     """Serve on loopback from a thread, with the history kept in `home`; give the API's address."""
@@ -24,6 +26,8 @@ def start(home: Path, ui_port: int | None) -> str:
         "PREFECT_HOME": str(home),
         "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,  # else any web page could start runs
+        # Kept in memory, a killed server's leases would hold its deployments' turns for ever.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": LEASES_ON_DISK,
         "PREFECT_UI_ENABLED": str(lasting),
         "PREFECT_UI_API_URL": "/api",
         "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui"),

@@ -2,11 +2,12 @@
 
 import shutil
 import sys
-from importlib.util import find_spec
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
-from vidmt.errors import VidmtError
+from vidmt.errors import VidmtError, require_extra
 
 
 def is_remote(location: Path | str) -> bool:
@@ -17,8 +18,7 @@ def locate(location: str) -> Path:
     """A remote path has pathlib's methods. Endpoint and keys come from AWS's usual settings."""
     if not is_remote(location):
         return Path(location)
-    if not (find_spec("upath") and find_spec("s3fs")):
-        raise VidmtError(f"{location} needs vidmt's `s3` extra: pip install '.[s3]'")
+    require_extra("s3", "upath", "s3fs", by=location)
     from upath import UPath
 
     return cast(Path, UPath(location, use_listings_cache=False))  # other machines write there
@@ -32,18 +32,28 @@ def storage_errors() -> tuple[type[Exception], ...]:
 
 def names_in(folder: Path) -> list[str]:
     """Unlike `glob`, this does not take a refusal for an empty folder."""
-    try:
+    with _listing(folder):
         if is_remote(folder):
             return sorted(name.rpartition("/")[2] for name in filesystem(folder).ls(str(folder)))
         return sorted(each.name for each in folder.iterdir())
-    except FileNotFoundError:
-        return []
+    return []
 
 
 def remote_versions(folder: Path) -> dict[str, str]:
     """Every object under a remote folder by its URL, with a tag that changes when it does."""
-    found = filesystem(folder).find(str(folder), detail=True)
-    return {f"s3://{key}": f"{info['size']}:{info.get('ETag')}" for key, info in found.items()}
+    with _listing(folder):
+        found = filesystem(folder).find(str(folder), detail=True)
+        return {f"s3://{key}": f"{info['size']}:{info.get('ETag')}" for key, info in found.items()}
+    return {}
+
+
+@contextmanager
+def _listing(folder: Path) -> Iterator[None]:
+    try:
+        with suppress(FileNotFoundError):
+            yield
+    except storage_errors() as error:
+        raise VidmtError(f"cannot list {folder}: {error}") from None
 
 
 def size_of(folder: Path) -> int:

@@ -5,10 +5,11 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.metadata import version
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from vidmt.errors import VidmtError
+from vidmt.errors import VidmtError, require_extra
 from vidmt.models.hardware import choose_device, working_dtype
 from vidmt.pipeline.corpus.load import Corpus, load_corpus
 from vidmt.pipeline.extract.inference import load_extractor
@@ -57,6 +58,8 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
         checks["cookies"] = partial(_exists, workspace, videos.cookies)
     for key, url in workspace.config.storage.model_dump(exclude_none=True).items():
         checks[f"storage.{key}"] = partial(_exists, workspace, f"s3://{urlsplit(url).netloc}")
+    if workspace.config.extraction.cluster:
+        checks["Ray"] = _ray
     checks["device"] = partial(_device, workspace)
     checks |= {f"{name} weights": partial(_weights, workspace, name) for name in workspace.features}
     checks["disk"] = partial(
@@ -98,6 +101,11 @@ def _javascript() -> str:
     if not usable:
         raise VidmtError("YouTube needs one: pip install --upgrade 'yt-dlp[default,deno]'")
     return f"{usable[0].name} {usable[0].version}, yt-dlp {yt_dlp.version.__version__}"
+
+
+def _ray() -> str:
+    require_extra("ray", "prefect_ray", by="extraction.cluster")
+    return f"ray {version('ray')}"
 
 
 def _device(workspace: Workspace) -> str:

@@ -36,6 +36,9 @@ size = "paper"  # or "small", for a CPU or a small corpus
 
 [training]
 # minutes = 10  # or steps = 2000; unset: until dev stops improving
+
+[refresh]
+# cron = "0 3 * * *"  # when `vidmt serve` looks for missing clips again
 """
 
 
