@@ -1,4 +1,4 @@
-"""A Prefect server for one command, run in a worker so that it cannot outlive the command."""
+"""A workspace's own Prefect server, run in a worker so that it cannot outlive the command."""
 
 import logging
 import os

@@ -8,7 +8,7 @@ from vidmt.errors import VidmtError
 from vidmt.models.hardware import choose_device
 from vidmt.pipeline.corpus.load import Corpus
 from vidmt.pipeline.evaluate.metrics import Scorer
-from vidmt.pipeline.train.plan import masked
+from vidmt.pipeline.text.masks import masked
 from vidmt.pipeline.translate.batches import Example, available
 from vidmt.pipeline.translate.stores import stores_for
 from vidmt.pipeline.translate.system import Job, System, search

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from vidmt.models.translators.base import Trace
-from vidmt.pipeline.train.plan import masked
+from vidmt.pipeline.text.masks import masked
 from vidmt.pipeline.translate.batches import MOST_FRAMES, Example, available, collate, pad
 from vidmt.pipeline.translate.system import System, batches_of
 from vidmt.records import Sentence

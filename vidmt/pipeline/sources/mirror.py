@@ -22,6 +22,7 @@ from vidmt.storage.ledger import Download, State
 
 LISTING = "k600_val_path.txt"
 TRIES = 3
+BUSY = (429, 503)
 
 
 def from_mirror(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
@@ -77,9 +78,8 @@ class _Mirror:
                 return
             except (httpx.HTTPError, tarfile.TarError, zlib.error, EOFError) as error:
                 message = str(error).partition("\n")[0] or type(error).__name__
-                busy = isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (
-                    429,
-                    503,
+                busy = (
+                    isinstance(error, httpx.HTTPStatusError) and error.response.status_code in BUSY
                 )
                 tries += not busy
                 if tries == TRIES or (busy and not backoff.pause(message, len(self.left))):

@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from vidmt.errors import VidmtError, unknown
+from vidmt.errors import VidmtError, require_extra, unknown
+from vidmt.records import Sentence
 
 TAGGER = "en_core_web_sm"
 KINDS = ("color", "noun", "verb", "progressive:N")
+
+
+def masked(sentences: list[Sentence], mask: str | None) -> list[Sentence]:
+    if mask is None:
+        return sentences
+    sources = apply_mask(mask, [each.source for each in sentences])
+    return [each._replace(source=text) for each, text in zip(sentences, sources, strict=True)]
 
 
 def apply_mask(kind: str, sentences: Sequence[str]) -> list[str]:
@@ -39,10 +47,9 @@ def _parse(sentences: Sequence[str], tagged: bool) -> list[list[Any]]:
 
 @cache
 def _english(tagged: bool) -> Any:
-    try:
-        import spacy
-    except ImportError:
-        raise VidmtError("masks need spaCy: pip install 'vidmt[masks]'") from None
+    require_extra("masks", "spacy", by="masking")
+    import spacy
+
     if not tagged:
         return spacy.blank("en")
     try:

@@ -17,10 +17,11 @@ from vidmt.models.hardware import keep_freed_memory, working_dtype
 from vidmt.models.translators.base import Regimen
 from vidmt.models.translators.layers import FeatureInput
 from vidmt.pipeline.evaluate.metrics import bleu_metric
+from vidmt.pipeline.text.masks import masked
 from vidmt.pipeline.train.curves import write_point
 from vidmt.pipeline.train.feed import Feed
 from vidmt.pipeline.train.learner import Learner
-from vidmt.pipeline.train.plan import Plan, masked
+from vidmt.pipeline.train.plan import Plan
 from vidmt.pipeline.train.schedule import Course
 from vidmt.pipeline.train.tuning import tune_search
 from vidmt.pipeline.translate.batches import Example, available, read_video

@@ -7,19 +7,12 @@ from vidmt.errors import VidmtError
 from vidmt.models.catalogue import translator_class
 from vidmt.models.translators.base import Interface, Regimen, Shape
 from vidmt.pipeline.corpus.load import Corpus
-from vidmt.pipeline.text.masks import apply_mask
+from vidmt.pipeline.text.masks import masked
 from vidmt.pipeline.text.vocabulary import learn_vocabulary
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Sentence, short_hash
 from vidmt.storage.runs import Run
 from vidmt.storage.store import FeatureStore
-
-
-def masked(sentences: list[Sentence], mask: str | None) -> list[Sentence]:
-    if mask is None:
-        return sentences
-    sources = apply_mask(mask, [each.source for each in sentences])
-    return [each._replace(source=text) for each, text in zip(sentences, sources, strict=True)]
 
 
 @dataclass
