@@ -30,6 +30,10 @@ class Run:
         return self.folder / "lexicon.safetensors"
 
     @property
+    def priors(self) -> Path:
+        return self.folder / "priors.safetensors"
+
+    @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.safetensors"
 

@@ -52,6 +52,7 @@ class Regimen:
     video_dropout: float = 0.0
     length_penalties: Sequence[float] = (1.0,)  # the best on dev is kept
     covering_penalties: Sequence[float] = ()  # further candidates, each with a coverage reward
+    emphases: Sequence[float] = ()  # on the video; candidates too, each with a visual prior
     revision: int = 0  # raised with any change to a size, so that older runs are not reused
 
 
@@ -108,6 +109,9 @@ class TranslationModel(nn.Module):
         Training passes whole sentences, search a token at a time.
         """
         raise NotImplementedError
+
+    def emphasise(self, factor: float) -> None:
+        """Give the video more say than training left it; only some models can."""
 
     def logits(self, outputs: Tensor) -> Tensor:
         return linear(outputs, self.target_embedding.weight, self.output_bias)

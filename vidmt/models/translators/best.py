@@ -26,6 +26,7 @@ REGIMEN = replace(
     video_dropout=0.3,
     length_penalties=(1.2,),
     covering_penalties=(0.1, 0.25, 0.4),
+    emphases=(1.0, 2.0),
 )
 SHAPE = Shape(
     embedding=192,
@@ -88,6 +89,10 @@ class Best(Transformer):
         self.streams: Any = nn.ModuleDict(
             {name: GatedVideo(stored, shape) for name, stored in interface.streams.items()}
         )
+
+    def emphasise(self, factor: float) -> None:
+        for stream in self.streams.values():
+            stream.output.weight.data *= factor
 
     def encode_video(self, source: Source) -> Context:
         return {name: self.streams[name].remember(video) for name, video in source.videos.items()}

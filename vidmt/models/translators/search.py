@@ -10,13 +10,14 @@ from torch import Tensor
 from vidmt.models.translators.base import State, TranslationModel
 from vidmt.models.translators.coverage import Coverage
 from vidmt.models.translators.inputs import BEGIN, END, PAD, UNKNOWN, Source
+from vidmt.models.translators.visual_prior import VisualPrior
 
 NEVER_WRITTEN = [PAD, UNKNOWN, BEGIN]
 
 
 class Hypothesis(NamedTuple):
     tokens: list[int]
-    score: float  # log-probability, with any coverage, over length ** length_penalty
+    score: float  # log-probability, with any rewards, over length ** length_penalty
 
 
 class Decoding:
@@ -50,6 +51,7 @@ def beam_search(
     beam: int,
     length_penalty: float = 1.0,
     coverage: Coverage | None = None,
+    prior: VisualPrior | None = None,
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. A sentence leaves when no open one can keep up."""
     finished: list[list[Hypothesis]] = [[] for _ in limits]
@@ -59,8 +61,8 @@ def beam_search(
     while active:
         length = prefixes.shape[-1]
         step = _next_token_scores(decodings, prefixes, must_end=limits <= length)
-        if coverage:
-            step = coverage.reward(step, prefixes, active)
+        step = prior.reward(step, prefixes, active) if prior else step
+        step = coverage.reward(step, prefixes, active) if coverage else step
         # Twice the beam, so that enough go on even if every beam ends here.
         candidates = (scores[..., None] + step).flatten(1)
         scores, choices = candidates.topk(min(2 * beam, candidates.shape[1]))

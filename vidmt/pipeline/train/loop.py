@@ -160,7 +160,9 @@ class Training:
 
     def _tuned_search(self) -> dict[str, Any]:
         self.learner.averaged.load_state_dict(load_file(self.run.weights))
-        return tune_search(self.run, self._averaged(), self.feed.examples, self._dev_bleu)
+        return tune_search(
+            self.run, self._averaged(), self.feed.examples, self.plan.stores, self._dev_bleu
+        )
 
     def _averaged(self) -> System:
         return replace(self.system, model=self.learner.averaged.eval())

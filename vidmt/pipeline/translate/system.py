@@ -1,10 +1,11 @@
 """A model with its vocabularies: what a run's folder holds, ready to search with."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from safetensors import SafetensorError
@@ -16,6 +17,7 @@ from vidmt.models.catalogue import translator_class
 from vidmt.models.translators.base import Interface, Shape, TranslationModel
 from vidmt.models.translators.coverage import Coverage
 from vidmt.models.translators.search import Decoding, beam_search, length_limits
+from vidmt.models.translators.visual_prior import VisualPrior
 from vidmt.pipeline.text.vocabulary import Vocabulary, load_vocabulary
 from vidmt.pipeline.translate.batches import Example, collate
 from vidmt.progress import progress_bar
@@ -39,6 +41,8 @@ class System:
     target: Vocabulary
     length_penalty: float = 1.0
     lexicon: torch.Tensor | None = None  # for a coverage reward, tuned together with that penalty
+    priors: dict[str, torch.Tensor] = field(default_factory=dict)  # visual ones, by stream
+    emphasis: float = 1.0  # already in the model's weights
 
     @classmethod
     def untrained(cls, run: Run) -> "System":
@@ -54,21 +58,38 @@ class System:
         system = cls.untrained(run)
         system.model.load_state_dict(_read_tensors(run.weights))
         system.model.to(device).eval()
-        system.length_penalty = run.outcome["length_penalty"]
-        if run.outcome.get("coverage"):
+        tuned = run.outcome
+        system.length_penalty = tuned["length_penalty"]
+        if tuned.get("coverage"):
             stored = _read_tensors(run.lexicon)
             lexicon = torch.zeros(len(system.target), len(system.source))
             system.lexicon = lexicon.put_(stored["cells"], stored["chances"]).to(device)
-        return system
+        if tuned.get("visual_prior"):
+            system.priors = {n: each.to(device) for n, each in _read_tensors(run.priors).items()}
+        return system.emphasised(tuned.get("emphasis", 1.0))
+
+    def emphasised(self, factor: float) -> "System":
+        model = self.model if factor == 1 else deepcopy(self.model)
+        model.emphasise(factor)
+        return replace(self, model=model, emphasis=factor)
+
+    def save_tuning(self, run: Run) -> dict[str, Any]:
+        """Writes the tables in use, and gives what `trained` needs from the run's outcome."""
+        if self.lexicon is not None:
+            cells = self.lexicon.flatten().nonzero()[:, 0]
+            write_bytes(run.lexicon, save({"cells": cells, "chances": self.lexicon.take(cells)}))
+        if self.priors:
+            write_bytes(run.priors, save(self.priors))
+        return {
+            "length_penalty": self.length_penalty,
+            "coverage": self.lexicon is not None,
+            "visual_prior": bool(self.priors),
+            "emphasis": self.emphasis,
+        }
 
     @property
     def device(self) -> torch.device:
         return self.model.output_bias.device
-
-
-def save_lexicon(run: Run, lexicon: torch.Tensor) -> None:
-    cells = lexicon.flatten().nonzero()[:, 0]
-    write_bytes(run.lexicon, save({"cells": cells, "chances": lexicon.take(cells)}))
 
 
 def _read_tensors(file: Path) -> dict[str, torch.Tensor]:
@@ -106,7 +127,9 @@ def search(jobs: Sequence[Job], settings: SearchSettings) -> list[list[Translati
             ]
             limits = length_limits(sources[0])
             coverage = None if lexicon is None else Coverage(lexicon, sources[0].tokens)
-            found = beam_search(decodings, limits, settings.beam, penalty, coverage)
+            priors = first.system.priors
+            prior = VisualPrior.of(priors, sources[0]) if priors and sources[0].videos else None
+            found = beam_search(decodings, limits, settings.beam, penalty, coverage, prior)
             for row, hypotheses in zip(batch, found, strict=True):
                 results[row] = [
                     Translation(first.system.target.decode(tokens), score)
