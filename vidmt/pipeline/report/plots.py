@@ -21,7 +21,7 @@ def learning_curves(histories: dict[str, list[dict[str, Any]]]) -> list[str]:
                 markersize=3,
                 label=name,
             )
-        plots.append(_image(figure, axes))
+        plots.append(_image(figure))
     return plots
 
 
@@ -53,11 +53,12 @@ def masking_plot(rows: list[dict[str, Any]]) -> str | None:
             axes.plot(places, twins, "x--", color=colour, label=f"twin of {system}")
     axes.set_xticks(range(len(masks)), [mask.replace("progressive:", "last ") for mask in masks])
     axes.set_xlim(-0.5, len(masks) - 0.5)
-    return _image(figure, axes)
+    figure.set_figheight(3.2 + 0.18 * len(systems))  # for the legend
+    return _image(figure)
 
 
 def _canvas(across: str, title: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(5.2, 3.2), layout="constrained")
+    figure = Figure(figsize=(5.2, 3.4), layout="constrained")
     axes = figure.subplots()
     axes.set_prop_cycle(color=COLOURS)
     axes.set_xlabel(across)
@@ -67,8 +68,8 @@ def _canvas(across: str, title: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _image(figure: Figure, axes: Axes) -> str:
-    axes.legend(frameon=False, fontsize=8)
+def _image(figure: Figure) -> str:
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     drawing = io.BytesIO()
     figure.savefig(drawing, format="svg")
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
