@@ -76,7 +76,6 @@ class Run:
     def description(self) -> dict[str, Any]:
         description = read_json(self.folder / "run.json")
         require_format(self.folder, description["vidmt_format"], FORMAT)
-        description["regimen"].pop("word_dropout", None)  # format 1; zero in all that can resume
         return description
 
     @property

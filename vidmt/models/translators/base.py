@@ -49,6 +49,7 @@ class Regimen:
     min_count: int = 1
     averaging: float = 0.0  # the share of training over which weights are averaged
     doubt: float = 0.0  # in the references; tokens less likely than this count for less
+    word_dropout: float = 0.0  # of the source, and of the translation so far
     video_dropout: float = 0.0
     length_penalties: Sequence[float] = (1.0,)  # the best on dev is kept
     covering_penalties: Sequence[float] = ()  # further candidates, each with a coverage reward

@@ -23,6 +23,7 @@ from vidmt.models.translators.transformer import Transformer
 REGIMEN = replace(
     SMALL_REGIMEN,
     learning_rate=1e-2,
+    word_dropout=0.05,
     video_dropout=0.3,
     length_penalties=(1.2,),
     covering_penalties=(0.1, 0.25, 0.4),

@@ -1,12 +1,13 @@
 """The training objective."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from vidmt.models.translators.base import Regimen, TranslationModel
-from vidmt.models.translators.inputs import PAD, Source
+from vidmt.models.translators.inputs import END, PAD, UNKNOWN, Source
 
 PLAIN = Regimen(learning_rate=0, schedule="constant")
 LEAST_WEIGHT = 0.2
@@ -16,10 +17,16 @@ def summed_loss(
     model: TranslationModel, source: Source, target: Tensor, regimen: Regimen = PLAIN
 ) -> Tensor:
     """Cross-entropy, summed over the target's tokens."""
-    outputs = model(source, target)
+    source = replace(source, tokens=_hide_words(source.tokens, regimen.word_dropout))
+    outputs = model(source, _hide_words(target, regimen.word_dropout))
     real = (target != PAD).flatten().nonzero()[:, 0]
     logits = model.logits(outputs.flatten(0, 1).index_select(0, real))
     return _CrossEntropy.apply(logits, target.flatten()[real], regimen)
+
+
+def _hide_words(tokens: Tensor, share: float) -> Tensor:
+    hidden = torch.rand(tokens.shape, device=tokens.device) < share
+    return tokens.masked_fill(hidden & (tokens > END), UNKNOWN)
 
 
 class _CrossEntropy(torch.autograd.Function):

@@ -82,6 +82,8 @@ class Plan:
         chosen = config.training.model_dump(
             include={"batch_size", "learning_rate", "max_length"}, exclude_none=True
         )
+        if config.translator.mask:
+            chosen["word_dropout"] = 0.0  # the mask alone decides which words are hidden
         regimen = replace(regimen, **chosen)
         source, target = self._learn_vocabularies(run, regimen)
         row_shapes = {name: self.row_shape(name) for name in self.stores}
