@@ -46,7 +46,7 @@ def test_the_command_keeps_lines_aligned():
 
 def test_a_mask_holds_in_training_and_in_evaluation(tmp_path):
     steps = steps_in(
-        word_workspace(tmp_path), "translator.mask=progressive:30", "training.steps=40"
+        word_workspace(tmp_path), "translator.mask=progressive:30", "training.steps=150"
     )
     steps.train(), steps.evaluate()
     run = steps.workspace.runs.find()

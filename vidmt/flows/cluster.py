@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -42,13 +42,11 @@ def crew_for(nodes: list[dict[str, float]], device: str) -> Crew:
 def on_ray(work: Work) -> Iterator[list[Outcome]]:
     """Ray may run a batch twice, but it gives one result, and only that one is published."""
     require_extra("ray", "prefect_ray", by="extraction.cluster")
-    import ray
     from prefect_ray import RayTaskRunner
     from prefect_ray.context import remote_options
 
     config = work.workspace.config
-    _connect(ray, config.extraction.cluster or "")
-    try:
+    with _connected(config.extraction.cluster or "") as ray:
         nodes = [node for node in ray.nodes() if node["Alive"]]
         _check_prefect_is_shared({node["NodeManagerAddress"] for node in nodes})
         crew = crew_for([node["Resources"] for node in nodes], config.device)
@@ -57,8 +55,7 @@ def on_ray(work: Work) -> Iterator[list[Outcome]]:
         options = remote_options(
             num_gpus=crew.gpus, num_cpus=crew.cores, max_calls=0, max_retries=RETRIES
         )
-        # It also announces a lost node on standard output, which is for results.
-        with RayTaskRunner() as runner, options, redirect_stdout(sys.stderr):
+        with RayTaskRunner() as runner, options:
             running: dict[Any, Any] = {}
             while True:
                 for batch in islice(batches, BATCHES_AHEAD * crew.workers - len(running)):
@@ -69,11 +66,6 @@ def on_ray(work: Work) -> Iterator[list[Outcome]]:
                     return
                 (done,), _ = ray.wait([*running])
                 yield running.pop(done).result()
-    except ray.exceptions.RayError as error:
-        cause = str(error).strip().splitlines()[-1]
-        raise VidmtError(f"Ray gave up on a batch; finished ones are kept: {cause}") from None
-    finally:
-        ray.shutdown()
 
 
 def _extract(batch: Work) -> list[Outcome]:
@@ -81,17 +73,27 @@ def _extract(batch: Work) -> list[Outcome]:
     return batch.as_batch()
 
 
-def _connect(ray: Any, address: str) -> None:
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
     """prefect-ray's own way takes "auto" as leave to start a cluster on this machine."""
-    try:
-        ray.init(
-            address,
-            runtime_env={"env_vars": NO_TELEMETRY},
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-        )
-    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-        raise VidmtError(f"extraction.cluster = '{address}': {error}") from None
+    import ray
+
+    # Ray announces a lost node on standard output, which is for results.
+    with redirect_stdout(sys.stderr):
+        try:
+            environment = {"env_vars": NO_TELEMETRY}
+            ray.init(
+                address, runtime_env=environment, log_to_driver=False, logging_level=logging.ERROR
+            )
+        except (ConnectionError, ValueError) as error:
+            raise VidmtError(f"extraction.cluster = '{address}': {error}") from None
+        try:
+            yield ray
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise VidmtError(f"Ray gave up on a batch; finished ones are kept: {cause}") from None
+        finally:
+            ray.shutdown()
 
 
 def _check_prefect_is_shared(machines: set[str]) -> None:
