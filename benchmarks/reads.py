@@ -8,7 +8,7 @@ from vidmt.models.hardware import keep_freed_memory
 from vidmt.pipeline.importing import import_features
 from vidmt.pipeline.translate.batches import read_video
 from vidmt.pipeline.workspace import Workspace
-from vidmt.storage.files import size_on_disk
+from vidmt.storage.locations import size_of
 
 SIZES = {"appearance": ((10, 2048), 8192), "objects": ((10, 36, 2048), 512)}
 
@@ -37,5 +37,5 @@ def compare(bench, feature, shape, count):
     readers = rate(lambda clips: read_video(store, clips).values), rate(from_files)
     name = f"{feature.capitalize()} of {' x '.join(map(str, shape))}"
     yield Row(f"{name}: batches", "clips/s", *alternately(2 * bench.repeats, *readers), "2x")
-    sizes = ([size_on_disk(folder) / 1e6] for folder in (store.folder, files))
+    sizes = ([size_of(folder) / 1e6] for folder in (store.folder, files))
     yield Row(f"{name}: disk", "MB", *sizes, "about 0.5x")
