@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 Feature = Literal["appearance", "motion", "objects"]
+Column = Literal["clip", "source", "target", "path", "url", "start", "end"]
 MASKS = r"color|noun|verb|progressive:\d+"
 Share = Annotated[float, Field(ge=0, le=1)]
 Bucket = Annotated[str, Field(pattern=r"^s3://[\w.-]+(/[^*?\[#]*)?$")]
@@ -38,6 +39,8 @@ class CorpusSettings(Section):
     train: str | AlignedFiles | None = None
     dev: str | AlignedFiles | None = None
     test: str | AlignedFiles | None = None
+    columns: dict[Column, str] = {}  # a table's own name for one of ours
+    allow_overlap: bool = False  # whether train may share clips with another split
 
 
 class VideoSettings(Section):
@@ -50,6 +53,7 @@ class VideoSettings(Section):
     proxy: str | None = None
     workers: int = Field(2, ge=1, le=64)
     timeout_seconds: PositiveFloat = 180
+    pace_seconds: float | None = Field(None, ge=0)  # between downloads; unset: by the site
     backoff_seconds: PositiveFloat = 30
     patience_minutes: PositiveFloat = 120
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from vidmt.config import Config, Section
 from vidmt.errors import VidmtError, unknown
+from vidmt.redaction import redact
 from vidmt.text_files import read_text
 
 CONFIG_NAME = "vidmt.toml"
@@ -29,7 +30,7 @@ def load_config(file: Path, overrides: Iterable[str] = ()) -> Config:
 def _assign(table: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not equals:
-        raise VidmtError(f"--set {override}: expected key=value")
+        raise VidmtError(f"--set {redact(override)}: expected key=value")
     *sections, name = key.strip().split(".")
     for section in sections:
         if not isinstance(table.get(section), dict):
@@ -51,7 +52,8 @@ def _validate(table: dict[str, Any], origin: str) -> Config:
         key = ".".join(str(part) for part in problem["loc"] if part not in ("str", "AlignedFiles"))
         if problem["type"] == "extra_forbidden":
             raise VidmtError(f"{origin}: {unknown('key', key, setting_keys())}") from None
-        raise VidmtError(f"{origin}: {key} = {problem['input']!r}: {problem['msg']}") from None
+        given = redact(repr(problem["input"]))
+        raise VidmtError(f"{origin}: {key} = {given}: {problem['msg']}") from None
 
 
 def setting_keys(section: type[Section] = Config, prefix: str = "") -> Iterable[str]:

@@ -7,7 +7,9 @@ from typing import Any
 
 def show(result: Any, as_json: bool, view: Callable[[Any], None]) -> None:
     if as_json:
-        print(json.dumps(result, ensure_ascii=False, indent=2))
+        from pydantic_core import to_jsonable_python
+
+        print(json.dumps(to_jsonable_python(result), ensure_ascii=False, indent=2))
     else:
         view(result)
 

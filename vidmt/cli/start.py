@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument
 
 from vidmt.cli import views
+from vidmt.cli.flows import run_flow
 from vidmt.cli.options import Folder, Json, Overrides, open_workspace
 from vidmt.cli.output import show
-from vidmt.cli.steps import run_flow
 
 Target = Annotated[Path | None, Argument(metavar="[DIR]", show_default=False)]
 

@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from vidmt.cli import views
+from vidmt.cli.flows import run_flow
 from vidmt.cli.options import (
     HERE,
     Flow,
@@ -22,16 +22,6 @@ from vidmt.cli.options import (
 from vidmt.cli.output import show
 from vidmt.errors import VidmtError
 from vidmt.records import FEATURES
-
-
-def run_flow(flow: str, folder: Path, overrides: list[str] | None, **parameters: Any) -> Any:
-    """`flow` is "module:function" in `vidmt.flows`, imported once Prefect is set up."""
-    from vidmt.flows.session import prefect_session
-
-    workspace = open_workspace(folder, overrides, need_config=flow != "run:step_flow")
-    with prefect_session(workspace):
-        function = resolve_name(f"vidmt.flows.{flow}")
-        return function(workspace=str(workspace.root), overrides=overrides, **parameters)
 
 
 def run_step(

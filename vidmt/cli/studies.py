@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from vidmt.cli import views
+from vidmt.cli.flows import run_flow
 from vidmt.cli.options import (
     HERE,
     Flow,
@@ -18,7 +19,7 @@ from vidmt.cli.options import (
     open_workspace,
 )
 from vidmt.cli.output import show
-from vidmt.cli.steps import run_flow, run_step
+from vidmt.cli.steps import run_step
 
 
 def study(

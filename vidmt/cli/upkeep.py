@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from vidmt.cli import views
+from vidmt.cli import upkeep_views as views
 from vidmt.cli.options import HERE, Folder, Json, Overrides, open_workspace
 from vidmt.cli.output import show
 from vidmt.errors import VidmtError

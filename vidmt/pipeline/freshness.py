@@ -17,7 +17,7 @@ class Freshness:
         settings = [
             each.model_dump(exclude_defaults=True) for each in (config.translator, config.training)
         ]
-        self._file = workspace.root / ".trained" / f"{short_hash([settings, steps.limit])}.json"
+        self._file = workspace.trained / f"{short_hash([settings, steps.limit])}.json"
         self._now = {name: workspace.store(name).checksums(steps.corpus.clips) for name in names}
 
     def mark_trained(self) -> None:

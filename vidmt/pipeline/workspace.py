@@ -85,6 +85,18 @@ class Workspace:
         return self.root / "studies"
 
     @property
+    def report(self) -> Path:
+        return self.root / "report"
+
+    @property
+    def captions(self) -> Path:
+        return self.root / "captions"
+
+    @property
+    def trained(self) -> Path:
+        return self.root / ".trained"
+
+    @property
     def reviews(self) -> Path:
         return self.root / "reviews"
 

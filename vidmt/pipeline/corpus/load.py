@@ -83,7 +83,7 @@ def _local(workspace: Workspace, location: str) -> Path:
     if not is_url(location):
         return workspace.path(location)
     name = f"{short_hash(location)}-{PurePosixPath(urlsplit(location).path).name}"
-    file = workspace.root / "captions" / name
+    file = workspace.captions / name
     if not file.exists():
         try:
             with stream(location, workspace.config.videos) as response, replacing(file) as partial:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +56,6 @@ def _column(name: str, languages: CorpusSettings) -> str:
     return (ALIASES | by_language).get(name, name)
 
 
-@lru_cache
 def _columns(header: tuple[str, ...], languages: CorpusSettings, file: str) -> list[str]:
     """Other columns are ignored, unless one looks like a slip for one of ours."""
     columns = [_column(name, languages) for name in header]

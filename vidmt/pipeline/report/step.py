@@ -23,7 +23,7 @@ MOST_CLIPS_WITHOUT_A_RUN = 500
 
 def report(workspace: Workspace, corpus: Corpus, run: Run | None, split: str) -> dict[str, Any]:
     """Of an evaluated run; with none, of the features alone."""
-    folder, coverage = workspace.root / "report", status(workspace)
+    folder, coverage = workspace.report, status(workspace)
     del coverage["runs"]
     studies = {
         file.parent.name: read_json(file)["rows"]
@@ -63,7 +63,7 @@ def _about_features(workspace: Workspace, stores: dict[str, FeatureStore]) -> di
     if not clips:
         raise VidmtError(f"{workspace.root} has no features and no run to report on")
     shown = clips[:MOST_CLIPS_WITHOUT_A_RUN]
-    write_clips(workspace, workspace.root / "report", {clip: {} for clip in shown}, stores)
+    write_clips(workspace, workspace.report, {clip: {} for clip in shown}, stores)
     return {
         "verdict": f"No verdict yet: {len(clips):,} clips have features, but nothing is trained.",
         "rows": [{"id": clip, "clip": clip, "file": short_hash(clip)} for clip in shown],
@@ -87,7 +87,7 @@ def _about_run(
     details: dict[str, dict[str, Any]] = {each.clip: {} for each in sentences}
     for sentence, attention in attention_maps(run, system, sentences, translations["all"], own):
         details[sentence.clip][sentence.id] = attention
-    write_clips(workspace, workspace.root / "report", details, stores | own)
+    write_clips(workspace, workspace.report, details, stores | own)
     video = compare(sentences, split, [run], [twin] if twin else []) if own else None
     outputs = translations | {"text_only": twin.translations(split)["all"] if twin else {}}
     return {
