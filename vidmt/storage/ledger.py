@@ -40,6 +40,15 @@ class State(StrEnum):
     MISSING = "missing"
 
 
+CLIPS = "clips LEFT JOIN downloads ON clip = id"
+COLUMN_OF = {
+    State.DONE: "fetched",
+    State.MISSING: "missing",
+    State.PENDING: "pending",
+    None: "pending",
+}
+
+
 class Download(NamedTuple):
     clip: str
     state: str
@@ -78,6 +87,7 @@ class Ledger:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.executescript(SCHEMA)
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA secure_delete = ON")  # a replaced row may have held a secret
 
     def __enter__(self) -> Self:
         return self
@@ -90,6 +100,23 @@ class Ledger:
 
     def clips(self) -> dict[str, Clip]:
         return {row[0]: Clip._make(row) for row in self._db.execute("SELECT * FROM clips")}
+
+    def clip_count(self) -> int:
+        return self._db.execute("SELECT count(*) FROM clips").fetchone()[0]
+
+    def download_counts(self) -> dict[str, int]:
+        """How many clips are fetched, missing and pending."""
+        counts = dict.fromkeys(COLUMN_OF.values(), 0)
+        for state, count in self.query(f"SELECT state, count(*) FROM {CLIPS} GROUP BY 1"):
+            counts[COLUMN_OF[state]] += count
+        return counts
+
+    def failure_reasons(self) -> list[tuple[int, str, str]]:
+        """Why clips have no video, commonest first, as (count, reason, example message)."""
+        return self.query(
+            f"SELECT count(*), reason, min(message) FROM {CLIPS} "
+            "WHERE reason NOT NULL GROUP BY 2 ORDER BY 1 DESC"
+        )
 
     def shared_videos(self) -> set[str]:
         """The YouTube ids of the videos that supply several clips."""
