@@ -38,7 +38,10 @@ class _Views(dict[int | None, np.ndarray]):
         return self[crop]
 
 
-def decode(segment: Segment, samplings: Iterable[Sampling]) -> Iterator[Piece]:
+def decode(
+    segment: Segment, samplings: Iterable[Sampling], gpu: int | None = None, fast: bool = False
+) -> Iterator[Piece]:
+    """`gpu` is a CUDA device whose decoder may be used, and `fast` permits inexact shortcuts."""
     waiting: dict[Sampling, list[tuple[float, list[np.ndarray]]]] = {}
     size = 0
     with local_copy(segment.path) as file:

@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from vidmt.errors import ClipError
+from vidmt.pipeline.video.colour import needs_tone_mapping
 from vidmt.pipeline.video.container import check_duration, open_video
 from vidmt.pipeline.video.local_copy import local_copy
 from vidmt.pipeline.video.timeline import frames_on_screen
@@ -17,6 +18,8 @@ from vidmt.records import Reason, Segment
 from vidmt.storage.files import short_digest
 
 SHORTFALL_SECONDS = 0.5  # by which a header may overstate the length
+# Ends the digest of an HDR video, so that features stored before tone mapping are made again.
+HDR_MARKER = "+hdr"
 
 
 class Probe(NamedTuple):
@@ -29,9 +32,19 @@ def probe(path: str, stamp: str) -> Probe:
     with local_copy(path) as file:
         next(frames_on_screen(Segment(file), wanted=lambda start, end: True))
         with open_video(file) as (container, stream):
+            marker = HDR_MARKER if needs_tone_mapping(stream.codec_context) else ""
             seconds = _measure(container, stream)
         check_duration(seconds)
-        return Probe(seconds, short_digest(Path(file)))
+        return Probe(seconds, short_digest(Path(file)) + marker)
+
+
+def is_hdr(path: str) -> bool:
+    """Whether the video is HDR or has a wide gamut, and so has `HDR_MARKER` in its digest.
+
+    Only the start of a local file is read. A file that cannot be opened raises `ClipError`.
+    """
+    with local_copy(path) as file, open_video(file) as (_, stream):
+        return needs_tone_mapping(stream.codec_context)
 
 
 def _measure(container: InputContainer, stream: VideoStream) -> float:
