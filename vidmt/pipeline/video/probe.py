@@ -30,9 +30,8 @@ class Probe(NamedTuple):
 @lru_cache(maxsize=64)  # one long video may supply many clips
 def probe(path: str, stamp: str) -> Probe:
     with local_copy(path) as file:
-        next(frames_on_screen(Segment(file), wanted=lambda start, end: True))
+        marker = HDR_MARKER if is_hdr(file) else ""
         with open_video(file) as (container, stream):
-            marker = HDR_MARKER if needs_tone_mapping(stream.codec_context) else ""
             seconds = _measure(container, stream)
         check_duration(seconds)
         return Probe(seconds, short_digest(Path(file)) + marker)
@@ -41,10 +40,12 @@ def probe(path: str, stamp: str) -> Probe:
 def is_hdr(path: str) -> bool:
     """Whether the video is HDR or has a wide gamut, and so has `HDR_MARKER` in its digest.
 
-    Only the start of a local file is read. A file that cannot be opened raises `ClipError`.
+    Only the first frames are decoded. A file that cannot be decoded raises `ClipError`.
     """
-    with local_copy(path) as file, open_video(file) as (_, stream):
-        return needs_tone_mapping(stream.codec_context)
+    with local_copy(path) as file:
+        # The frame is asked, because a container's tags can contradict the stream inside it.
+        _, frame, _ = next(frames_on_screen(Segment(file), wanted=lambda start, end: True))
+        return needs_tone_mapping(frame)
 
 
 def _measure(container: InputContainer, stream: VideoStream) -> float:
