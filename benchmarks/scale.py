@@ -36,7 +36,7 @@ twin = false
 
 
 def measure(bench):
-    part_series.LEAST_SECONDS_PER_PART = 0
+    part_series.MIN_SECONDS_PER_PART = 0
     for factor, width, limit in [(1, 1024, "1"), (10, 2, "5")]:
         folder, count = bench.folder / str(factor), factor * VATEX_CLIPS
         steps = fill(folder, clip_ids(bench, factor), width)

@@ -184,9 +184,9 @@ def test_the_whole_job_with_clips_and_stores_in_a_bucket(local, s3, tmp_path):
     assert cosines(store[clips[0]].values, replaced).min() > 0.9999
 
     remove_tree(part / "values")
-    assert len(verify(workspace, repair=True)["problems"]) == 4
+    assert len(verify(workspace, repair=True).problems) == 4
     assert steps.extract()["appearance"]["extracted"] == 4
-    assert not verify(workspace)["problems"]
+    assert not verify(workspace).problems
 
 
 def test_two_workspaces_cannot_write_to_the_same_stores(local, s3, tmp_path):

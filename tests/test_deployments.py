@@ -184,10 +184,10 @@ def test_a_training_keeps_its_clips_while_more_arrive(tmp_path, monkeypatch):
 
 def test_a_deployment_waits_for_another_writer(tmp_path):
     workspace = steps_in(word_workspace(tmp_path)).workspace
-    patient = replace(workspace, patient=True)
+    blocking = replace(workspace, blocking=True)
     with ThreadPoolExecutor() as threads:
         with workspace.writing_features():
-            waiting = threads.submit(import_features, patient, "objects", tmp_path / "objects")
+            waiting = threads.submit(import_features, blocking, "objects", tmp_path / "objects")
             with pytest.raises(TimeoutError):
                 waiting.result(timeout=0.5)
         assert waiting.result()["unchanged"] == 68

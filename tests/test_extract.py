@@ -66,7 +66,7 @@ def test_only_what_is_new_or_replaced_is_extracted(tmp_path):
     assert cosines(store["a"].values, store["c"].values).min() > 0.9999
 
     assert extracted(steps_in(tmp_path, "features.appearance.fps=2")) == 3
-    assert len([*(tmp_path / "features").iterdir()]) == 2
+    assert len([*tmp_path.glob("features/appearance-*")]) == 2
     assert extracted(steps_in(shutil.copytree(tmp_path, tmp_path.with_name("moved")))) == 0
 
 

@@ -21,6 +21,6 @@ def test_a_released_workspace_opens_whole(tmp_path, release):
         assert now["translations"][run] == (text, pytest.approx(score, abs=1e-4))
 
     steps = steps_in(folder)
-    assert not verify(steps.workspace)["problems"]
+    assert not verify(steps.workspace).problems
     assert steps.extract()["appearance"]["up_to_date"] == 3
     assert steps.evaluate(split="train")["right_video"]["sentences"] == 3

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from vidmt.errors import DamagedData, VidmtError
 from vidmt.records import Features, Recipe
 from vidmt.storage import shards
+from vidmt.storage.ledger import Expected
 from vidmt.storage.store import FeatureStore
 from vidmt.storage.store_writer import PartWriter
 
@@ -56,7 +57,7 @@ def test_clips_of_any_length_read_back(tmp_path_factory, lengths, width):
 def test_the_documented_zarr_reader_gets_the_newest_entry(tmp_path):
     write(tmp_path, {"other": features(7), "clip": features(3, 1)})
     write(tmp_path, {"more": features(2), "clip": features(20, 2)})
-    page = (Path(__file__).parent.parent / "docs/features.md").read_text()
+    page = (Path(__file__).parent.parent / "docs/store.md").read_text()
     (code,) = re.findall(r"```python\n(import zarr.*?)```", page, re.DOTALL)
     names = {}
     exec(code, names)
@@ -82,7 +83,7 @@ def test_missing_lost_and_all_zero_are_three_things(tmp_path):
     write(tmp_path, {"zero": Features(np.zeros((9, 6), np.float16))})
     write(tmp_path, {"lost": features(3)})
     shutil.rmtree(max(tmp_path.glob("part-*")))
-    store = FeatureStore(tmp_path, expected={"zero": None, "lost": None})
+    store = FeatureStore(tmp_path, Expected({"zero": None, "lost": None}, set(), set()))
     assert store["zero"].values.shape == (9, 6)
     assert store.get("missing") is None
     with pytest.raises(DamagedData, match="lost"):
@@ -116,7 +117,7 @@ def test_an_altered_index_does_not_bring_back_older_rows(tmp_path):
     index = max(tmp_path.glob("part-*/zarr.json"))
     index.write_text(index.read_text().replace("[0, 4,", "[1, 4,"))
     with pytest.raises(DamagedData):
-        FeatureStore(tmp_path, expected={"a": "newer"})["a"]
+        FeatureStore(tmp_path, Expected({"a": "newer"}, set(), set()))["a"]
 
 
 def test_a_newer_format_is_refused(tmp_path):

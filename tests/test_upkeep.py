@@ -43,15 +43,15 @@ def snapshot(steps):
 )
 def test_verify_finds_damage_and_queues_just_those_clips(steps, damage):
     before = snapshot(steps)
-    assert verify(steps.workspace)["problems"] == []
+    assert verify(steps.workspace).problems == []
     damage(sorted(steps.workspace.stores.glob("*/part-*"))[1])
     with pytest.raises(DamagedData, match="clip b"):
         snapshot(steps)
-    assert {each["clip"] for each in verify(steps.workspace)["problems"]} - {None} == {"b"}
+    assert {each.clip for each in verify(steps.workspace).problems} - {None} == {"b"}
     verify(steps.workspace, repair=True)
     assert sum(status(steps.workspace)["features"]["appearance"]["clips"].values()) == 2
     assert steps.extract()["appearance"]["extracted"] == 1
-    assert verify(steps.workspace)["problems"] == []
+    assert verify(steps.workspace).problems == []
     collect_garbage(steps.workspace, remove=True)
     np.testing.assert_equal(snapshot(steps), before)
 
@@ -65,7 +65,7 @@ def test_verify_fails_as_a_command_and_restores_a_stores_description(steps):
     assert description.read_bytes() == before
 
 
-def test_gc_removes_only_unused_stores_and_only_when_told(steps):
+def test_gc_lists_unused_stores_and_removes_one_only_when_told(steps):
     before, workspace = snapshot(steps), steps.workspace
     trained_on = steps.varied(features={"appearance": {"model": "resnet18", "size": 48}})
     unused = steps.varied(features={"appearance": {"model": "resnet18", "size": 32}})
@@ -73,15 +73,15 @@ def test_gc_removes_only_unused_stores_and_only_when_told(steps):
     trained_on.train()
     files = sorted(workspace.stores.rglob("*"))
     found = collect_garbage(workspace)
-    assert ([*found["unused_stores"]], found["compactable_parts"]) == (names[2:], {names[0]: 3})
+    assert ([*found.unused_stores], found.compactable_parts) == (names[2:], {names[0]: 3})
     assert sorted(workspace.stores.rglob("*")) == files
-    collect_garbage(workspace, remove=True)
+    collect_garbage(workspace, remove=True, stores=names[2:])
     assert sorted(part.parent.name for part in workspace.stores.glob("*/part-*")) == sorted(
         names[:2]
     )
     np.testing.assert_equal(snapshot(steps), before)
-    assert verify(workspace)["problems"] == []
-    assert collect_garbage(workspace)["compactable_parts"] == {}
+    assert verify(workspace).problems == []
+    assert collect_garbage(workspace).compactable_parts == {}
 
 
 def test_deleting_videos_after_extraction_costs_nothing(steps):
@@ -99,7 +99,7 @@ def test_status_counts_imported_features_by_split(tmp_path):
     }
 
 
-def test_doctor_passes_a_sound_set_up_and_names_each_fault(tmp_path, monkeypatch, ffmpeg):
+def test_doctor_passes_a_good_set_up_and_names_each_fault(tmp_path, monkeypatch, ffmpeg):
     steps = clip_workspace(tmp_path, "ab", "videos.sources=['clips', 'youtube']")
     assert [each for each in examine(steps.workspace) if not each.ok] == []
     rows = [{"clip": f"c{n}", "start": 0, "end": 40_000} for n in range(2000)]

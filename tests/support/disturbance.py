@@ -19,7 +19,7 @@ from tests.support.workspaces import COMMAND, clip_workspace, vidmt
 # Parts are published after every clip, so that kills also land inside a publication.
 EAGER = (
     "import vidmt.storage.part_series as parts, vidmt.cli as cli;"
-    "parts.LEAST_SECONDS_PER_PART = 0; cli.main()"
+    "parts.MIN_SECONDS_PER_PART = 0; cli.main()"
 )
 
 
@@ -55,7 +55,7 @@ def assert_same_features(folder, undisturbed):
 
 def kill_once(step, folder, delay):
     """`delay` counts from the first sign of work. False if the command finished first."""
-    sign = "ledger.sqlite-wal" if step == "fetch" else "features/*/part-*"
+    sign = "ledger.sqlite" if step == "fetch" else "features/*/part-*"
     before = {*folder.glob(sign)} if step == "extract" else set()
     command = [sys.executable, "-c", EAGER, step, "-C", folder]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:

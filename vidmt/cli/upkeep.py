@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from vidmt.cli import upkeep_views as views
 from vidmt.cli.options import HERE, Folder, Json, Overrides, open_workspace
@@ -39,9 +39,10 @@ def verify(
 
     result = verify(open_workspace(folder, overrides), repair)
     show(result, as_json, views.verify)
-    if result["problems"] and not repair:
+    if result.problems and not repair:
         raise VidmtError(
-            "data is lost or damaged; `vidmt verify --repair` queues those clips again"
+            "data is lost or damaged; put it back, or queue those clips with "
+            "`vidmt verify --repair` and make them again with `vidmt run` or `vidmt import`"
         )
 
 
@@ -50,18 +51,25 @@ def doctor(folder: Folder = HERE, overrides: Overrides = None, as_json: Json = F
     from vidmt.pipeline.upkeep.doctor import examine
 
     findings = list(examine(open_workspace(folder, overrides, need_config=False)))
-    show([each._asdict() for each in findings], as_json, views.doctor)
+    show(findings, as_json, views.doctor)
     if failed := [each.check for each in findings if not each.ok]:
         raise VidmtError(f"not ready: {', '.join(failed)}")
 
 
 def gc(
+    stores: Annotated[
+        list[str] | None, Argument(metavar="[STORE]...", help="Stores to remove.")
+    ] = None,
     folder: Folder = HERE,
     overrides: Overrides = None,
-    yes: Annotated[bool, Option("--yes", help="Remove and compact; else only list.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Compact and remove; else only list.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Remove a store that the settings or a run use.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """List the stores that nothing uses; on request remove them, and compact the rest."""
+    """List the stores that nothing uses; on request, compact stores and remove the named ones."""
     from vidmt.pipeline.upkeep.gc import collect_garbage
 
-    show(collect_garbage(open_workspace(folder, overrides), yes), as_json, views.gc)
+    result = collect_garbage(open_workspace(folder, overrides), yes, stores or [], force)
+    show(result, as_json, views.gc)

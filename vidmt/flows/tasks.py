@@ -24,7 +24,7 @@ def open_steps(folder: str, overrides: list[str] | None, limit: int | None = Non
     log.setLevel(logging.INFO)
     log.handlers = [APILogHandler()]
     workspace = Workspace.open(folder, overrides or [], need_config=True)
-    return Steps(replace(workspace, patient=True), limit)
+    return Steps(replace(workspace, blocking=True), limit)
 
 
 def task_of(name: str, step: Callable[[], Result]) -> Task[[], Result]:

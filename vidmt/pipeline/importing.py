@@ -28,7 +28,7 @@ Loader = Callable[[], bytes]
 
 
 def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str, Any]:
-    """Sound files are stored even if others are refused; the result names those."""
+    """Valid files are stored even if others are refused; the result names those."""
     recipe = workspace.recipe(feature)
     if not recipe.imported:
         recipe = Recipe(feature, "imported")
@@ -38,11 +38,11 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str,
         _files(path) as files,
         workspace.writing_features(),
         workspace.ledger() as ledger,
-        Publisher(workspace, ledger).series(recipe, len(files)) as parts,
+        (publisher := Publisher(workspace, ledger)).series(recipe, len(files)) as parts,
         progress_bar(f"Importing {feature}", len(files)) as update,
     ):
         store = workspace.store(recipe.name)
-        known = store.digests()
+        publisher.record_present(recipe.name, known := store.digests())
         row_shape = store.shape(next(iter(known)))[1:] if known else _usual_shape(files, feature)
         for name, load in files.items():
             clip = PurePosixPath(name).stem

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
+from vidmt.interrupts import deferred
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Recipe
 from vidmt.storage.ledger import Extraction, Ledger, State
-from vidmt.storage.locations import remove_tree
 from vidmt.storage.part_series import PARTS_PER_CORPUS, PartSeries
-from vidmt.storage.store import METADATA, part_folders
+from vidmt.storage.parts import UNPUBLISHED_NAME, part_folders, remove_parts
 from vidmt.storage.store_writer import PartWriter, SealedPart
 
 
@@ -19,12 +20,22 @@ class Publisher:
 
     def publish(self, part: SealedPart) -> None:
         store = part.recipe.name
-        part.publish(self.workspace.stores / store)
+        with deferred():
+            part.publish(
+                self.workspace.stores / store, partial(self.ledger.take_part_number, store)
+            )
+            self.ledger.record_extractions(
+                Extraction(store, clip, State.DONE, digest=entry.digest)
+                if entry
+                else Extraction(store, clip, State.PENDING)
+                for clip, entry in part.clips.items()
+            )
+
+    def record_present(self, name: str, digests: dict[str, str | None]) -> None:
+        """Enter the clips that a store holds and the ledger lacks, after a kill or a repair."""
+        unrecorded = digests.items() - self.ledger.extractions(name, State.DONE).items()
         self.ledger.record_extractions(
-            Extraction(store, clip, State.DONE, digest=entry.digest)
-            if entry
-            else Extraction(store, clip, State.PENDING)
-            for clip, entry in part.clips.items()
+            Extraction(name, clip, State.DONE, digest=digest) for clip, digest in unrecorded
         )
 
     def series(self, recipe: Recipe, corpus_size: int) -> PartSeries:
@@ -41,7 +52,5 @@ class Publisher:
             self.publish(part.seal())
 
     def remove_unpublished(self, recipe: Recipe) -> None:
-        """What a killed command or a lost worker left."""
-        for part in part_folders(self.workspace.stores / recipe.name):
-            if not (part / METADATA).exists():
-                remove_tree(part)
+        """Remove what a killed command or a lost worker left."""
+        remove_parts(part_folders(self.workspace.stores / recipe.name, UNPUBLISHED_NAME))

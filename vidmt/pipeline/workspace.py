@@ -1,42 +1,50 @@
 """A workspace: a folder with settings, a ledger, downloads, feature stores and runs."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from vidmt.config import Config
 from vidmt.config_file import CONFIG_NAME, load_config
 from vidmt.errors import VidmtError, unknown
 from vidmt.models.catalogue import default_streams
+from vidmt.pipeline import folders
+from vidmt.progress import log
 from vidmt.records import FEATURES, Recipe
+from vidmt.storage import ownership
+from vidmt.storage.database import revision
 from vidmt.storage.files import short_digest
-from vidmt.storage.ledger import Ledger, State
+from vidmt.storage.ledger import Ledger
 from vidmt.storage.locations import is_remote, locate, names_in
-from vidmt.storage.ownership import claim
+from vidmt.storage.locks import Busy, SharedLock, exclusive_lock
+from vidmt.storage.parts import METADATA
 from vidmt.storage.runs import Runs
 from vidmt.storage.store import FeatureStore
+from vidmt.storage.store_cache import StoreCache
 
-LEDGER_NAME = "ledger.sqlite"
+LEDGER_NAME = folders.LEDGER.name
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """Every path that vidmt writes comes from here, and is one that holds no one else's files."""
+
     root: Path
     config: Config
-    patient: bool = False  # wait for another writer, where a command would be turned away
+    blocking: bool = False  # wait for another writer, where a command would be turned away
+    _opened: StoreCache = field(default_factory=StoreCache, compare=False, repr=False)
 
     @classmethod
     def open(
         cls, root: Path | str, overrides: Sequence[str] = (), need_config: bool = False
     ) -> "Workspace":
         root = Path(root).expanduser().resolve()
-        in_use = overrides or (root / CONFIG_NAME).exists() or (root / LEDGER_NAME).exists()
+        in_use = overrides or (root / CONFIG_NAME).exists() or folders.LEDGER.find(root).exists()
         if need_config and not in_use:
             raise VidmtError(f"{root} has no {CONFIG_NAME}; pass -C DIR, or run `vidmt init DIR`")
         return cls(root, load_config(root / CONFIG_NAME, overrides))
@@ -68,12 +76,12 @@ class Workspace:
 
     @property
     def downloads(self) -> Path:
-        return self.root / "downloads"
+        return folders.DOWNLOADS.find(self.root)
 
     @property
     def stores(self) -> Path:
         remote = self.config.storage.features
-        return locate(remote) if remote else self.root / "features"
+        return locate(remote) if remote else folders.STORES.find(self.root)
 
     def store_names(self, feature: str = "|".join(FEATURES)) -> list[str]:
         """Whatever else lies among the stores is not ours."""
@@ -82,27 +90,45 @@ class Workspace:
 
     @property
     def studies(self) -> Path:
-        return self.root / "studies"
+        return folders.STUDIES.find(self.root)
+
+    def study(self, name: str) -> Path:
+        """The folder to write a study's results and tables in."""
+        return folders.study_folder(name).claim(folders.STUDIES.claim(self.root))
 
     @property
     def report(self) -> Path:
-        return self.root / "report"
+        return folders.REPORT.claim(self.root)
 
     @property
     def captions(self) -> Path:
-        return self.root / "captions"
+        return folders.CAPTIONS.claim(self.root)
 
     @property
     def trained(self) -> Path:
-        return self.root / ".trained"
+        return folders.TRAINED.claim(self.root)
 
     @property
     def reviews(self) -> Path:
-        return self.root / "reviews"
+        return folders.REVIEWS.claim(self.root)
 
     @property
     def runs(self) -> Runs:
-        return Runs(self.root / "runs")
+        return Runs(folders.RUNS.find(self.root))
+
+    @property
+    def prefect_home(self) -> Path:
+        """In a home folder, `.prefect` belongs to the user's own Prefect, even before it exists."""
+        at_home = self.root == Path.home().resolve()
+        folder = replace(folders.PREFECT, name=".vidmt-prefect") if at_home else folders.PREFECT
+        return folder.claim(self.root)
+
+    @property
+    def ledger_file(self) -> Path:
+        return folders.LEDGER.find(self.root)
+
+    def lock_file(self, resource: str) -> Path:
+        return folders.LOCKS.claim(self.root) / resource
 
     @property
     def streams(self) -> list[str]:
@@ -157,10 +183,12 @@ class Workspace:
 
     def ledger(self, create: bool = True) -> Ledger:
         """Looking at a workspace that has no ledger yet leaves none behind."""
-        file = self.root / LEDGER_NAME
+        file = self.ledger_file
         if create:
             self.root.mkdir(parents=True, exist_ok=True)
-        return Ledger(file if create or file.exists() else ":memory:")
+            if file.name != LEDGER_NAME and not file.exists():
+                log.warning(f"{self.root / LEDGER_NAME} is no ledger, so vidmt uses {file.name}.")
+        return Ledger(file if create or file.exists() else None)
 
     def store_meant(self, feature: str) -> str:
         """The store of the feature's recipe.
@@ -173,31 +201,60 @@ class Workspace:
         return self.recipe(feature).name
 
     def store(self, name: str) -> FeatureStore:
+        """The store as it stands now. `gc` leaves it alone until the result has been dropped."""
+        folder, lock = self.stores / name, SharedLock(self.readers_lock(name))
+        store = self._opened.get(folder, revision(self.ledger_file), lambda: self.load_store(name))
+        store.lock = lock
+        return store
+
+    def load_store(self, name: str) -> FeatureStore:
+        """Read a store's indexes afresh, and take no lock."""
         # The ledger is read first: whatever it calls done was published before.
         with self.ledger(create=False) as ledger:
-            expected = ledger.extractions(name, State.DONE)
+            expected = ledger.expected(name)
         return FeatureStore(self.stores / name, expected)
 
+    def readers_lock(self, name: str) -> Path:
+        """The file that a store's readers lock. On disk it is one that every store already has."""
+        if not is_remote(self.stores):
+            return self.stores / name / METADATA
+        file = self.lock_file(f"readers of {name}")
+        with suppress(OSError):
+            file.touch()
+        return file
+
     @contextmanager
-    def exclusive(self, *resources: str) -> Iterator[None]:
-        """Be the only writer of, say, the downloads. The system frees the lock on a kill."""
+    def exclusive(self, *resources: str, claim: bool = True) -> Iterator[None]:
+        """Be the only writer of "downloads", "features", "report" or "run NAME".
+
+        With `claim`, the resource's folder is made and marked as vidmt's.
+        """
         with ExitStack() as held:
             for resource in resources:
-                lock = FileLock(self.root / ".locks" / resource, timeout=-1 if self.patient else 0)
+                file = self.lock_file(resource)
+                if not os.access(file.parent, os.W_OK):
+                    raise VidmtError(f"{self.root} is read-only, and this command writes to it")
                 try:
-                    held.enter_context(lock)
-                except Timeout:
+                    held.enter_context(exclusive_lock(file, wait=self.blocking))
+                except Busy:
                     raise VidmtError(
                         f"another vidmt command is working on the {resource} of {self.root}; "
                         "run this one when it has finished"
                     ) from None
+                if claim and (folder := self._folder_of(resource)):
+                    folder.claim(self.root)
             yield
 
+    def _folder_of(self, resource: str) -> folders.Folder | None:
+        stores = None if self.config.storage.features else folders.STORES
+        by_kind = {"downloads": folders.DOWNLOADS, "features": stores, "run": folders.RUNS}
+        return by_kind.get(resource.split()[0])
+
     @contextmanager
-    def writing_features(self) -> Iterator[None]:
-        with self.exclusive("features"):
+    def writing_features(self, claim: bool = True) -> Iterator[None]:
+        with self.exclusive("features", claim=claim):
             if is_remote(self.stores):
-                claim(self.stores, self.root)
+                ownership.claim(self.stores, folders.IDENTITY.find(self.root))
             yield
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from typing import Any
 
 from vidmt.errors import DamagedData, VidmtError
 from vidmt.storage.locations import is_remote
+
+PARTIAL_NAME = re.compile(r"\.[0-9a-f]{32}\.partial")
 
 
 def sync(path: Path) -> None:

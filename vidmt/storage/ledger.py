@@ -3,12 +3,15 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from vidmt.records import LOOSE, Clip
+from vidmt.interrupts import deferred
+from vidmt.records import LOOSE, Clip, Reason
+from vidmt.storage.database import IN_USE, connect, first_bytes
 from vidmt.storage.files import require_format
 
 FORMAT = 1
@@ -32,6 +35,11 @@ CREATE TABLE IF NOT EXISTS archives (name TEXT PRIMARY KEY, members TEXT NOT NUL
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Made on first use, since ledgers of 0.1 and 0.2 lack it.
+PART_NUMBERS = "CREATE TABLE IF NOT EXISTS part_numbers (store TEXT PRIMARY KEY, last INTEGER)"
+
+# A commit waits for the disk and shuts readers out, so downloads that come quickly share one.
+MAX_SHARE_OF_TIME_COMMITTING = 0.1
 
 
 class State(StrEnum):
@@ -76,106 +84,195 @@ class Extraction(NamedTuple):
     updated: float = 0.0
 
 
-class Ledger:
-    """In write-ahead mode, so that readers neither wait for a writer nor hold one up."""
+class Expected(NamedTuple):
+    """What the ledger knows of a store, by which a part that is lost or away is noticed."""
 
-    def __init__(self, file: Path | str) -> None:
-        self._db = sqlite3.connect(file, timeout=60)
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        require_format(Path(file), version, FORMAT)
-        if version == 0:
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.executescript(SCHEMA)
-        self._db.execute("PRAGMA synchronous = NORMAL")
-        self._db.execute("PRAGMA secure_delete = ON")  # a replaced row may have held a secret
+    digests: dict[str, str | None]  # of the clips that were stored
+    queued: set[str]  # those of them that a repair found unreadable
+    withdrawn: set[str]
+
+
+def is_ledger(file: Path) -> bool:
+    """An empty file is a ledger that is being made. A young one may be all in its log."""
+    page, table = first_bytes(file), b"CREATE TABLE undecodable"
+    return not page or table in page or table in first_bytes(Path(f"{file}-wal"), 2**16)
+
+
+class Ledger:
+    """Without a file, it is empty and keeps nothing."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._unwritten: list[Download] = []
+        self._next_commit = 0.0
+        with IN_USE:
+            self._db = connect(file) if file else sqlite3.connect(":memory:")
+            ((version,),) = self._query("PRAGMA user_version")
+            require_format(file or Path(), version, FORMAT)
+            self._db.execute("PRAGMA secure_delete = ON")  # a replaced row may have held a secret
+            if version == 0:
+                self._db.executescript(SCHEMA)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._db.close()
-
-    def query(self, sql: str, *parameters: object) -> list[Any]:
-        return self._db.execute(sql, parameters).fetchall()
+        try:
+            self._write_downloads()
+        finally:
+            self._db.close()
 
     def clips(self) -> dict[str, Clip]:
-        return {row[0]: Clip._make(row) for row in self._db.execute("SELECT * FROM clips")}
+        return {row[0]: Clip._make(row) for row in self._query("SELECT * FROM clips")}
 
     def clip_count(self) -> int:
-        return self._db.execute("SELECT count(*) FROM clips").fetchone()[0]
+        return self._query("SELECT count(*) FROM clips")[0][0]
+
+    def shared_videos(self) -> set[str]:
+        """The YouTube ids of the videos that supply several clips."""
+        sql = "SELECT youtube_id FROM clips GROUP BY 1 HAVING count(youtube_id) > 1"
+        return {video for (video,) in self._query(sql)}
+
+    def set_corpus(self, clips: Iterable[Clip]) -> None:
+        """Clips that have left the corpus keep their downloads and features, but go uncounted."""
+        known = set(self._query("SELECT * FROM clips WHERE split != ?", LOOSE))
+        if (wanted := set(clips)) == known:
+            return
+        with self._transaction():
+            self._db.executemany("DELETE FROM clips WHERE id = ?", [c[:1] for c in known - wanted])
+            self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", sorted(wanted - known))
+
+    def add_clips(self, clips: Iterable[Clip]) -> None:
+        with self._transaction():
+            self._db.executemany("INSERT OR IGNORE INTO clips VALUES (?,?,?,?,?,?)", clips)
+
+    def downloads(self) -> dict[str, Download]:
+        return {row[0]: Download._make(row) for row in self._query("SELECT * FROM downloads")}
+
+    def record_downloads(self, downloads: Iterable[Download]) -> None:
+        """Those that follow a commit closely are written with the next, or on closing."""
+        self._unwritten += downloads
+        if time.monotonic() >= self._next_commit:
+            self._write_downloads()
 
     def download_counts(self) -> dict[str, int]:
         """How many clips are fetched, missing and pending."""
         counts = dict.fromkeys(COLUMN_OF.values(), 0)
-        for state, count in self.query(f"SELECT state, count(*) FROM {CLIPS} GROUP BY 1"):
+        for state, count in self._query(f"SELECT state, count(*) FROM {CLIPS} GROUP BY 1"):
             counts[COLUMN_OF[state]] += count
         return counts
 
     def failure_reasons(self) -> list[tuple[int, str, str]]:
         """Why clips have no video, commonest first, as (count, reason, example message)."""
-        return self.query(
+        return self._query(
             f"SELECT count(*), reason, min(message) FROM {CLIPS} "
             "WHERE reason NOT NULL GROUP BY 2 ORDER BY 1 DESC"
         )
 
-    def shared_videos(self) -> set[str]:
-        """The YouTube ids of the videos that supply several clips."""
-        sql = "SELECT youtube_id FROM clips GROUP BY 1 HAVING count(youtube_id) > 1"
-        return {video for (video,) in self.query(sql)}
+    def download_groups(self) -> list[tuple[str, State | None, str, str | None, int, str | None]]:
+        """The clips, as (split, state, source, reason, count, example message)."""
+        return self._query(
+            "SELECT split, state, source, reason, count(*), min(message) "
+            f"FROM {CLIPS} GROUP BY 1, 2, 3, 4"
+        )
 
-    def set_corpus(self, clips: Iterable[Clip]) -> None:
-        """Clips that have left the corpus keep their downloads and features, but go uncounted."""
-        wanted = set(clips)
-        known = set(self._db.execute("SELECT * FROM clips WHERE split != ?", [LOOSE]))
-        with self._db:
-            self._db.executemany("DELETE FROM clips WHERE id = ?", [c[:1] for c in known - wanted])
-            self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", sorted(wanted - known))
+    def clips_without_video(self) -> list[tuple[str, Download]]:
+        """Each with its split. One that was never tried is pending, with no attempts."""
+        rows = self._query(f"SELECT id, split, downloads.* FROM {CLIPS} WHERE state IS NOT 'done'")
+        return [
+            (split, Download._make(download) if download[0] else Download(clip, State.PENDING))
+            for clip, split, *download in rows
+        ]
 
-    def add_clips(self, clips: Iterable[Clip]) -> None:
-        with self._db:
-            self._db.executemany("INSERT OR IGNORE INTO clips VALUES (?,?,?,?,?,?)", clips)
-
-    def downloads(self) -> dict[str, Download]:
-        return {row[0]: Download._make(row) for row in self._db.execute("SELECT * FROM downloads")}
-
-    def record_downloads(self, downloads: Iterable[Download]) -> None:
-        self._record("downloads", "clip = ?1", Download._fields, downloads)
+    def store_names(self) -> set[str]:
+        return {name for (name,) in self._query("SELECT DISTINCT store FROM extractions")}
 
     def extractions(self, store: str, state: State) -> dict[str, str | None]:
         """The clips in one state, with the digest of the video that led to it."""
         sql = "SELECT clip, digest FROM extractions WHERE store = ? AND state = ?"
-        return dict(self._db.execute(sql, [store, state]))
+        return dict(self._query(sql, store, state))
+
+    def extraction_groups(self, store: str) -> list[tuple[str | None, State, str | None, int]]:
+        """A store's clips, as (split, state, reason, count)."""
+        return self._query(
+            "SELECT split, state, reason, count(*) FROM extractions LEFT JOIN clips ON id = clip "
+            "WHERE store = ? GROUP BY 1, 2, 3",
+            store,
+        )
+
+    def expected(self, store: str) -> Expected:
+        sql = "SELECT clip, reason, digest FROM extractions WHERE store = ? AND state = 'pending'"
+        pending = self._query(sql, store)
+        queued = {clip: digest for clip, reason, digest in pending if reason == Reason.CORRUPT}
+        digests = self.extractions(store, State.DONE)
+        withdrawn = {clip for clip, reason, _ in pending if reason is None and clip not in digests}
+        return Expected(queued | digests if queued else digests, set(queued), withdrawn)
 
     def record_extractions(self, extractions: Iterable[Extraction]) -> None:
-        self._record("extractions", "store = ?1 AND clip = ?2", Extraction._fields, extractions)
+        self._record("extractions", "store = ?1 AND clip = ?2", list(extractions))
+
+    def take_part_number(self, store: str, highest_present: int) -> int:
+        """A number above that of every part that the store has had, present or not."""
+        with self._transaction():
+            self._db.execute(PART_NUMBERS)
+            last = self._query("SELECT last FROM part_numbers WHERE store = ?", store)
+            # Earlier releases kept no count, but each part that they published was an attempt.
+            attempts = "SELECT coalesce(sum(attempts), 0) FROM extractions WHERE store = ?"
+            number = 1 + max(highest_present, (last or self._query(attempts, store))[0][0])
+            self._db.execute("REPLACE INTO part_numbers VALUES (?,?)", [store, number])
+        return number
 
     def forget_store(self, store: str) -> None:
-        with self._db:
+        with self._transaction():
             self._db.execute("DELETE FROM extractions WHERE store = ?", [store])
 
     def undecodable(self) -> dict[str, tuple[str, str]]:
         """Videos that passed the quick check and then failed to decode, by digest."""
-        return {
-            digest: (why, text) for digest, why, text in self.query("SELECT * FROM undecodable")
-        }
+        rows = self._query("SELECT * FROM undecodable")
+        return {digest: (reason, message) for digest, reason, message in rows}
 
     def record_undecodable(self, digest: str, reason: str, message: str) -> None:
-        with self._db:
+        with self._transaction():
             self._db.execute("REPLACE INTO undecodable VALUES (?,?,?)", [digest, reason, message])
 
     def archive_members(self, name: str) -> list[str] | None:
         """The videos of an archive that has been read to its end and still may be of use."""
-        rows = self.query("SELECT members FROM archives WHERE name = ?", name)
+        rows = self._query("SELECT members FROM archives WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else None
 
     def record_archive(self, name: str, members: list[str]) -> None:
-        with self._db:
+        with self._transaction():
             self._db.execute("REPLACE INTO archives VALUES (?,?)", [name, json.dumps(members)])
 
-    def _record(self, table: str, key: str, fields: tuple[str, ...], rows: Iterable[tuple]) -> None:
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        return self._query(sql, *parameters)
+
+    def _query(self, sql: str, *parameters: object) -> list[Any]:
+        """All rows are fetched at once, since writers wait for as long as a query is open."""
+        self._write_downloads()
+        with IN_USE:
+            return self._db.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._write_downloads()
+        with IN_USE, self._db:
+            self._db.execute("BEGIN IMMEDIATE")  # a read that turns into a write cannot wait
+            yield
+
+    def _write_downloads(self) -> None:
+        if self._unwritten:
+            with deferred():
+                downloads, self._unwritten, began = self._unwritten, [], time.monotonic()
+                self._record("downloads", "clip = ?1", downloads)
+            seconds = (now := time.monotonic()) - began
+            self._next_commit = now + min(1.0, seconds / MAX_SHARE_OF_TIME_COMMITTING)
+
+    def _record(self, table: str, key: str, rows: list[Download] | list[Extraction]) -> None:
         """Replace rows, counting the attempt and dating it."""
-        given = ",".join(f"?{number}" for number in range(1, len(fields) - 1))
+        if not rows:
+            return
+        given = ",".join(f"?{number}" for number in range(1, len(rows[0]) - 1))
         attempts = f"coalesce((SELECT attempts FROM {table} WHERE {key}), 0) + 1"
         sql = f"REPLACE INTO {table} VALUES ({given}, {attempts}, {time.time()})"
-        with self._db:
+        with self._transaction():
             self._db.executemany(sql, (row[:-2] for row in rows))

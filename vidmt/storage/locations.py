@@ -69,6 +69,37 @@ def remove_tree(folder: Path) -> None:
         filesystem(folder).rm(files)
 
 
+def files_in(folder: Path) -> list[str]:
+    """Every file under a folder, by its path from there."""
+    if is_remote(folder):
+        return [url.removeprefix(f"{folder}/") for url in remote_versions(folder)]
+    return [str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()]
+
+
+def remove_files(folder: Path, names: list[str]) -> None:
+    """Remove some of a folder's files, and then the folders that are left empty."""
+    if is_remote(folder):
+        if names:
+            filesystem(folder).rm([f"{folder}/{name}" for name in names])
+        return
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+    for each in [*folder.glob("*/"), folder]:
+        with suppress(OSError):
+            each.rmdir()
+
+
+def move_tree(folder: Path, target: Path) -> None:
+    """In a bucket, the server copies the objects."""
+    if not is_remote(folder):
+        folder.rename(target)
+    elif names := files_in(folder):
+        filesystem(folder).copy(
+            *([f"{each}/{name}" for name in names] for each in (folder, target))
+        )
+        remove_files(folder, names)
+
+
 def upload(file: str, target: Path) -> None:
     filesystem(target).put_file(file, str(target))
 

@@ -7,12 +7,11 @@ from vidmt.errors import VidmtError
 from vidmt.storage.files import write_bytes
 
 OWNER = "OWNER"
-IDENTITY = "workspace-id"
 
 
-def claim(stores: Path, workspace: Path) -> None:
+def claim(stores: Path, identity: Path) -> None:
     """A workspace's locks and its list of stores in use say nothing of another's."""
-    owner, identity = stores / OWNER, workspace / IDENTITY
+    owner = stores / OWNER
     if not identity.exists():
         write_bytes(identity, uuid.uuid4().hex.encode())
     try:

@@ -9,6 +9,7 @@ import google_crc32c
 import numpy as np
 
 from vidmt.errors import DamagedData
+from vidmt.interrupts import deferred
 from vidmt.storage.files import read_json
 from vidmt.storage.locations import is_remote
 from vidmt.storage.ranges import LocalFile, RemoteFile
@@ -34,6 +35,7 @@ class ShardWriter:
         self._buffer = np.empty((chunks * self._chunk_rows, *like.shape[1:]), like.dtype)
         self._buffered = 0
         self._array: Any = None
+        self.intact = True  # false after a write that failed
 
     def append(self, rows: np.ndarray) -> None:
         while len(rows):
@@ -46,10 +48,12 @@ class ShardWriter:
 
     def flush(self) -> None:
         if self._buffered:
-            if self._array is None:
-                self._array = self._create()
-            self._array.append(self._buffer[: self._buffered])
-            self._buffered = 0
+            with deferred():
+                self.intact = False
+                if self._array is None:
+                    self._array = self._create()
+                self._array.append(self._buffer[: self._buffered])
+                self._buffered, self.intact = 0, True
 
     def _create(self) -> Any:
         import zarr.codecs  # slow to import, and readers do without it
@@ -92,7 +96,7 @@ class ShardReader:
     def read(self, start: int, out: np.ndarray, expected: int | None = None) -> None:
         """Fill a contiguous array with the rows from `start` on.
 
-        Chunks are always checked. The `expected` checksum of the rows exposes a sound shard in
+        Chunks are always checked. The `expected` checksum of the rows exposes a valid shard in
         another's place, so it is checked until it has once held for these shards.
         """
         size = self._shard_rows

@@ -1,61 +1,27 @@
-"""Reading a feature store.
+"""Reading a feature store, which is a Zarr group of parts."""
 
-A store is a Zarr group of parts. A part is a group of arrays with the rows of many clips, and its
-attributes say which rows are whose. Parts are numbered; a later one supersedes an earlier.
-"""
-
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from vidmt.errors import DamagedData
-from vidmt.records import Features, Recipe, short_hash
+from vidmt.records import Features, Recipe
 from vidmt.storage.files import read_json, require_format
-from vidmt.storage.locations import is_remote, names_in
+from vidmt.storage.ledger import Expected
+from vidmt.storage.locations import is_remote
+from vidmt.storage.locks import SharedLock
+from vidmt.storage.parts import METADATA, Entry, Index, Part
+from vidmt.storage.parts import part_folders as part_folders
 from vidmt.storage.shards import ShardReader
 
 FORMAT = 1
-METADATA = "zarr.json"
-PART_NAME = re.compile(r"part-\d{8}-[0-9a-f]{8}")
 REMOTE_READS_AT_ONCE = 32
-
-
-class Entry(NamedTuple):
-    start: int
-    stop: int
-    checksum: int  # of the values; a sound shard in another's place fails it
-    digest: str | None  # of the video or file that the rows came from
-
-
-class Part:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        try:
-            attributes = read_json(folder / METADATA)["attributes"]
-            self.arrays: list[str] = attributes["arrays"]
-            self.clips: dict[str, list | None] = attributes["clips"]  # None withdraws a clip
-            sound = attributes["checksum"] == short_hash([self.arrays, self.clips])
-        except (LookupError, TypeError):
-            sound = False
-        if not sound:
-            raise DamagedData(f"{folder / METADATA} is damaged: it fails its checksum")
-        self._readers: dict[str, ShardReader] = {}
-
-    def reader(self, array: str) -> ShardReader:
-        if array not in self._readers:
-            self._readers[array] = ShardReader(self.folder / array)
-        return self._readers[array]
-
-
-def part_folders(store: Path) -> list[Path]:
-    """Oldest first, published or not."""
-    return [store / name for name in names_in(store) if PART_NAME.fullmatch(name)]
+ADVICE = "; run `vidmt verify --repair`"
+NOTHING_EXPECTED = Expected({}, set(), set())
 
 
 def spaced_rows(stored: int, most: int) -> np.ndarray:
@@ -75,35 +41,23 @@ def stored_recipe(store: Path) -> Recipe:
 class FeatureStore(Mapping[str, Features]):
     """Clip id to features, as they stood when the store was opened.
 
-    A clip that was never stored is a `KeyError`. One that is lost or altered is `DamagedData`:
-    `expected` gives the digests known to have been stored, so that a lost part is noticed too.
+    A clip that was never stored is a `KeyError`. One that is lost or altered is `DamagedData`,
+    and `expected` lets a lost part be noticed too. Once a repair has queued such a clip, it counts
+    as never stored for as long as it cannot be read.
     """
 
-    def __init__(self, folder: Path, expected: Mapping[str, str | None] | None = None) -> None:
+    def __init__(self, folder: Path, expected: Expected = NOTHING_EXPECTED) -> None:
         self.folder = folder
-        self.damaged_parts: list[Path] = []
+        self.lock: SharedLock | None = None  # while it is held, `gc` removes nothing
         if (folder / METADATA).exists():
             stored_recipe(folder)
-        awaited = dict(expected or {})
-        self._homes: dict[str, Part | None] = dict.fromkeys(awaited)
-        for part in self._published_parts():
-            for clip, entry in part.clips.items():
-                if clip in awaited and not (entry and entry[-1] == awaited[clip]):
-                    continue  # superseded, even if its successor is lost
-                awaited.pop(clip, None)
-                if entry:
-                    self._homes[clip] = part
-                else:
-                    self._homes.pop(clip, None)
-
-    def _published_parts(self) -> Iterator[Part]:
-        for folder in part_folders(self.folder):
-            try:
-                yield Part(folder)
-            except FileNotFoundError:
-                continue  # still being written, or left by a kill
-            except DamagedData:
-                self.damaged_parts.append(folder)
+        index = Index(folder, expected)
+        self.parts, self.damaged_parts, self._homes = index.parts, index.damaged_parts, index.homes
+        self._readers: dict[tuple[Part, str], ShardReader] = {}
+        self._searched: list[Path] = []
+        self.queued = {clip: why for clip in expected.queued if (why := self.damage(clip))}
+        for clip in self.queued:
+            del self._homes[clip]
 
     def __len__(self) -> int:
         return len(self._homes)
@@ -115,19 +69,39 @@ class FeatureStore(Mapping[str, Features]):
         return clip in self._homes
 
     def __getitem__(self, clip: str) -> Features:
-        arrays = self._locate(clip)[0].arrays
-        return Features(**{array: self.read(clip, array) for array in arrays})
+        return Features(**{array: self.read(clip, array) for array in self._part_of(clip).arrays})
 
     def entry(self, clip: str) -> Entry:
-        return self._locate(clip)[1]
+        return Entry._make(self._part_of(clip).clips[clip] or ())
+
+    def damage(self, clip: str) -> str | None:
+        """Read a clip back, and say why that fails, if it does."""
+        try:
+            self.get(clip)
+        except DamagedData as error:
+            return str(error)
+        return None
 
     def digests(self) -> dict[str, str | None]:
-        """What each readable clip was made from."""
-        return {clip: self.entry(clip).digest for clip, part in self._homes.items() if part}
+        """What each clip was made from, unless its part is lost."""
+        return {
+            clip: entry[3]
+            for clip, part in self._homes.items()
+            if part and (entry := part.clips[clip])
+        }
 
     def checksums(self, clips: Iterable[str]) -> dict[str, int]:
-        """Of those of the clips that are stored."""
-        return {clip: self.entry(clip).checksum for clip in clips if clip in self}
+        """The checksums of those of the clips that are stored."""
+        homes = self._homes
+        return {
+            clip: entry[2]
+            for clip in clips
+            if clip in homes and (entry := (homes[clip] or self._part_of(clip)).clips[clip])
+        }
+
+    def is_complete(self) -> bool:
+        """Whether every clip that the ledger expects has its part, and none awaits repair."""
+        return not self.queued and not self.damaged_parts and all(self._homes.values())
 
     def parts_in_use(self) -> dict[Path, list[str]]:
         """The clips that are read from each part."""
@@ -140,32 +114,46 @@ class FeatureStore(Mapping[str, Features]):
         return array in self._part_of(clip).arrays
 
     def shape(self, clip: str, array: str = "values") -> tuple[int, ...]:
-        part, entry = self._locate(clip)
-        return (entry.stop - entry.start, *part.reader(array).row_shape)
+        reader, entry = self._reader(clip, array), self.entry(clip)
+        return (entry.stop - entry.start, *reader.row_shape)
 
     def read(self, clip: str, array: str = "values", out: np.ndarray | None = None) -> np.ndarray:
         """One array of one clip, optionally straight into a slice of a batch."""
-        part, entry = self._locate(clip)
+        part, entry = self._part_of(clip), self.entry(clip)
         try:
-            reader = part.reader(array)
+            reader = self._open(part, array)
             if out is None:
                 out = np.empty((entry.stop - entry.start, *reader.row_shape), reader.dtype)
             reader.read(entry.start, out, entry.checksum if array == "values" else None)
         except DamagedData as error:
-            raise DamagedData(f"clip {clip}: {error}; run `vidmt verify --repair`") from None
+            self._follow_compaction(clip, part, error)
+            return self.read(clip, array, out)
         return out
 
     def read_batch(
-        self, clips: Sequence[str], array: str = "values", most_rows: int = sys.maxsize
+        self,
+        clips: Sequence[str],
+        array: str = "values",
+        most_rows: int = sys.maxsize,
+        out: np.ndarray | None = None,
     ) -> tuple[np.ndarray, list[int]]:
         """[clips, rows, ...] padded with zeros, and each one's length.
 
-        Of a clip with more than `most_rows`, evenly spaced rows are taken.
+        Of a clip with more than `most_rows`, evenly spaced rows are taken. `out` may have more
+        clips and rows than are needed. Its first clips are then filled, padded to all of its rows,
+        and returned; its other clips are left as they were.
         """
         stored = [entry.stop - entry.start for entry in map(self.entry, clips)]
         lengths = [min(rows, most_rows) for rows in stored]
-        reader = self._part_of(clips[0]).reader(array)
-        batch = np.empty((len(clips), max(lengths), *reader.row_shape), reader.dtype)
+        reader = self._reader(clips[0], array)
+        shape = (len(clips), max(lengths), *reader.row_shape)
+        batch = np.empty(shape, reader.dtype) if out is None else out[: len(clips)]
+        if (
+            (batch.dtype, len(batch), batch.shape[2:]) != (reader.dtype, len(clips), shape[2:])
+            or batch.shape[1] < shape[1]
+            or not batch[0].flags.c_contiguous
+        ):
+            raise ValueError(f"out must be contiguous {reader.dtype}, with room for {shape}")
 
         def fill(clip: str, rows: int, length: int, out: np.ndarray) -> None:
             if rows == length:
@@ -180,15 +168,38 @@ class FeatureStore(Mapping[str, Features]):
             list(each(fill, clips, stored, lengths, batch))
         return batch, lengths
 
-    def _locate(self, clip: str) -> tuple[Part, Entry]:
+    def _reader(self, clip: str, array: str) -> ShardReader:
         part = self._part_of(clip)
-        return part, Entry._make(part.clips[clip] or ())
+        try:
+            return self._open(part, array)
+        except DamagedData as error:
+            self._follow_compaction(clip, part, error)
+            return self._reader(clip, array)
+
+    def _open(self, part: Part, array: str) -> ShardReader:
+        if (part, array) not in self._readers:
+            self._readers[part, array] = ShardReader(part.folder / array)
+        return self._readers[part, array]
+
+    def _follow_compaction(self, clip: str, part: Part, error: DamagedData) -> None:
+        """Find the same rows in a newer part, or raise the error.
+
+        No lock reaches a reader of a bucket on another machine, so `gc` may move its clips.
+        """
+        gone = self._homes[clip] is part and not (part.folder / METADATA).exists()
+        if gone and (present := part_folders(self.folder)) != self._searched:
+            for other, home in Index(self.folder, NOTHING_EXPECTED).homes.items():
+                old = self._homes.get(other)
+                if old and home and home.number > old.number:
+                    before, after = old.clips[other] or [], home.clips[other] or []
+                    if before[2:] == after[2:]:  # the checksum and the digest
+                        self._homes[other] = home
+            self._searched = present
+        if self._homes[clip] is part:
+            raise DamagedData(f"clip {clip}: {error}{ADVICE}") from None
 
     def _part_of(self, clip: str) -> Part:
         part = self._homes[clip]
         if part is None:
-            raise DamagedData(
-                f"clip {clip}: its part of {self.folder} is lost or damaged; "
-                "run `vidmt verify --repair`"
-            )
+            raise DamagedData(f"clip {clip}: its part of {self.folder} is lost or damaged{ADVICE}")
         return part

@@ -1,15 +1,17 @@
 """Adding parts to a feature store."""
 
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidmt.errors import DamagedData
 from vidmt.records import Features, Recipe, short_hash
 from vidmt.storage.files import sync, write_json
-from vidmt.storage.locations import is_remote
+from vidmt.storage.locations import is_remote, move_tree
+from vidmt.storage.parts import METADATA, Entry, part_folders, part_number
 from vidmt.storage.shards import ShardWriter, checksum
-from vidmt.storage.store import FORMAT, METADATA, Entry, part_folders
+from vidmt.storage.store import FORMAT
 
 
 def _write_group(folder: Path, **attributes: Any) -> None:
@@ -29,16 +31,22 @@ class SealedPart(NamedTuple):
     arrays: list[str]
     clips: dict[str, Entry | None]
 
-    def publish(self, store: Path) -> None:
-        folder = store / self.name
-        if not all((folder / array / METADATA).exists() for array in self.arrays):
-            raise DamagedData(f"{folder} was written, but is not there; do all machines see it?")
+    def publish(self, store: Path, number_after: Callable[[int], int] = lambda n: n + 1) -> None:
+        """Give the part its number and its index. One process at a time may publish."""
+        written = store / self.name
+        if not all((written / array / METADATA).exists() for array in self.arrays):
+            raise DamagedData(f"{written} was written, but is not there; do all machines see it?")
         if not (store / METADATA).exists():
             write_store_metadata(store, self.recipe)
+        number = number_after(max(map(part_number, part_folders(store)), default=0))
+        folder = store / f"part-{number:08d}-{self.name[-8:]}"
+        if self.arrays:
+            move_tree(written, folder)
         digest = short_hash([self.arrays, self.clips])
         _write_group(folder, arrays=self.arrays, clips=self.clips, checksum=digest)
         if not is_remote(folder):
             sync(folder)
+            sync(store)
 
 
 class PartWriter:
@@ -47,11 +55,14 @@ class PartWriter:
     def __init__(self, store: Path, recipe: Recipe) -> None:
         self.clips: dict[str, Entry | None] = {}
         self._recipe = recipe
-        last = max((int(part.name.split("-")[1]) for part in part_folders(store)), default=0)
-        # The random ending keeps concurrent writers apart.
-        self._folder = store / f"part-{last + 1:08d}-{uuid.uuid4().hex[:8]}"
+        self._folder = store / f"part-unpublished-{uuid.uuid4().hex}"
         self._arrays: dict[str, ShardWriter] = {}
         self._clip_start = self._rows = self._checksum = 0
+
+    @property
+    def intact(self) -> bool:
+        """False once a write has failed. The rows of a clip that was never ended do no harm."""
+        return all(array.intact for array in self._arrays.values())
 
     def append(self, features: Features) -> None:
         for name, rows in features.arrays().items():

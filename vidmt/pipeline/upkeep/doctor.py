@@ -4,9 +4,9 @@ import os
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from vidmt.errors import VidmtError, require_extra
@@ -16,6 +16,8 @@ from vidmt.pipeline.extract.inference import load_extractor
 from vidmt.pipeline.network import is_url
 from vidmt.pipeline.sources.fetch import NAMED_SOURCES
 from vidmt.pipeline.workspace import Workspace
+from vidmt.redaction import redact
+from vidmt.storage.ledger import State
 from vidmt.storage.locations import is_remote, storage_errors
 
 TYPICAL_SECONDS = 10
@@ -23,7 +25,8 @@ VIDEO_BYTES_PER_SECOND = 250_000
 TYPICAL_WIDTHS = {"appearance": 2048, "motion": 2048, "objects": 1024}
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     check: str
     ok: bool
     detail: str
@@ -70,9 +73,9 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
 
 def _try(name: str, check: Callable[[], str]) -> Finding:
     try:
-        return Finding(name, True, check())
+        return Finding(redact(name), True, redact(check()))
     except (VidmtError, *storage_errors()) as error:  # type: ignore[misc]
-        return Finding(name, False, str(error))
+        return Finding(redact(name), False, redact(str(error)))
 
 
 def _exists(workspace: Workspace, setting: str) -> str:
@@ -139,9 +142,7 @@ def _disk(workspace: Workspace, corpus: Corpus, downloads: bool) -> str:
         return sum((clip.end or TYPICAL_SECONDS) - (clip.start or 0) for clip in clips)
 
     with workspace.ledger(create=False) as ledger:
-        fetched = {
-            clip for (clip,) in ledger.query("SELECT clip FROM downloads WHERE state = 'done'")
-        }
+        fetched = {clip for clip, each in ledger.downloads().items() if each.state == State.DONE}
     needed = downloads * VIDEO_BYTES_PER_SECOND * seconds_without(fetched)
     for recipe in map(workspace.recipe, [] if is_remote(workspace.stores) else workspace.features):
         row_bytes = 2 * TYPICAL_WIDTHS[recipe.feature] * (recipe.boxes or 1)

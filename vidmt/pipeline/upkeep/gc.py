@@ -1,76 +1,108 @@
-"""Reclaiming space: stores that nothing uses, and what many small refreshes leave behind."""
+"""Reclaiming space: compacting the stores, and removing those that the user names."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
 
+from vidmt.errors import VidmtError, some, unknown
+from vidmt.pipeline.publisher import Publisher
+from vidmt.pipeline.upkeep.compaction import copy_live_clips, wasteful_parts
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import FEATURES, Recipe
-from vidmt.storage.locations import remove_tree, size_of
-from vidmt.storage.part_series import PARTS_PER_CORPUS
-from vidmt.storage.store import METADATA, FeatureStore, Part, part_folders, stored_recipe
-from vidmt.storage.store_writer import PartWriter
+from vidmt.records import FEATURES
+from vidmt.storage.ledger import Ledger
+from vidmt.storage.locations import remove_files, size_of
+from vidmt.storage.locks import Busy, exclusive_lock, is_locked
+from vidmt.storage.parts import METADATA, UNPUBLISHED_NAME, part_folders, remove_parts
 
-LEAST_CLIPS_PER_PART = 256
-LEAST_LIVE_SHARE = 0.75  # below this, a part is mostly superseded rows
+BEING_READ = "another process is reading it"
+INCOMPLETE = "some of its data is lost or away; see `vidmt verify`"
 
 
-def collect_garbage(workspace: Workspace, remove: bool = False) -> dict[str, Any]:
-    """Without `remove`, nothing changes."""
-    with workspace.writing_features(), workspace.ledger(create=False) as ledger:
-        folders = (workspace.stores / name for name in workspace.store_names())
-        stores = [folder for folder in folders if (folder / METADATA).exists()]
-        used = {*workspace.recipes_in_use(), *map(workspace.store_meant, FEATURES)}
-        unused = {store.name: size_of(store) for store in stores if store.name not in used}
-        compactable = {
-            store.name: parts
-            for store in stores
-            if store.name in used and (parts := _wasteful_parts(workspace.store(store.name)))
-        }
+@dataclass(frozen=True)
+class Collection:
+    unused_stores: dict[str, int]  # bytes of each store that neither settings nor runs use
+    compactable_parts: dict[str, int]
+    removed: bool  # false if it was all only listed
+    named_stores: list[str]  # those to remove
+    skipped: dict[str, str]  # why a store is not compacted
+
+
+def collect_garbage(
+    workspace: Workspace, remove: bool = False, stores: Sequence[str] = (), force: bool = False
+) -> Collection:
+    """Remove the `stores` that are named and compact the rest. Without `remove`, nothing changes.
+
+    A store that the settings or a run use takes `force`. One that is being read is never removed.
+    """
+    writing = workspace.writing_features(claim=False) if remove else nullcontext()
+    with writing, workspace.ledger(create=False) as ledger:
+        folder, users = workspace.stores, _users(workspace)
+        present = [name for name in workspace.store_names() if (folder / name / METADATA).exists()]
+        named = sorted({name.rstrip("/").removeprefix(f"{folder.name}/") for name in stores})
+        for name in named:
+            if name not in (known := {*workspace.store_names(), *ledger.store_names()}):
+                raise unknown("store", name, known)
+            if name in users and not force:
+                raise VidmtError(
+                    f"{name} is used by {some(users[name])}; --force removes it anyway"
+                )
+        unused = {name: size_of(folder / name) for name in present if name not in users}
         if remove:
-            for name in unused:
-                ledger.forget_store(name)
-                _remove(part_folders(workspace.stores / name), [workspace.stores / name])
-            for name, parts in compactable.items():
-                _compact(workspace.store(name), stored_recipe(workspace.stores / name), parts)
-    counts = {name: len(parts) for name, parts in compactable.items()}
-    return {"unused_stores": unused, "compactable_parts": counts, "removed": remove}
+            _remove_stores(workspace, ledger, named)
+        compactable, skipped = {}, {}
+        for name in (name for name in present if name not in named):
+            outcome = _compact(Publisher(workspace, ledger), name, remove)
+            if isinstance(outcome, str):
+                skipped[name] = outcome
+            elif outcome:
+                compactable[name] = outcome
+    return Collection(unused, compactable, remove, named, skipped)
 
 
-def _part_size(store: FeatureStore) -> int:
-    return max(LEAST_CLIPS_PER_PART, len(store) // PARTS_PER_CORPUS)
+def _users(workspace: Workspace) -> dict[str, list[str]]:
+    """What uses each store. A `--set` adds to the settings that count, and hides none."""
+    users = {
+        name: ["the settings"]
+        for settings in (workspace, Workspace.open(workspace.root))
+        for feature in FEATURES
+        for name in (settings.recipe(feature).name, settings.store_meant(feature))
+    }
+    for run in workspace.runs.all():
+        for recipe in run.recipes.values():
+            users.setdefault(recipe.name, []).append(f"the run {run.name}")
+    return users
 
 
-def _wasteful_parts(store: FeatureStore) -> list[Path]:
-    live = store.parts_in_use()
-    published = [part for part in part_folders(store.folder) if (part / METADATA).exists()]
-    clips = {part: Part(part).clips for part in published}
-    stale = {part for part in published if len(live[part]) < LEAST_LIVE_SHARE * len(clips[part])}
-    # A withdrawal can go only with all that it hides.
-    withdrawn = {clip for part in published for clip, entry in clips[part].items() if entry is None}
-    stale |= {part for part in published if not withdrawn.isdisjoint(clips[part])}
-    small = {part for part in published if len(live[part]) < _part_size(store) // 2}
-    return sorted(stale | small) if stale or len(small) > 1 else []
+def _remove_stores(workspace: Workspace, ledger: Ledger, names: list[str]) -> None:
+    with ExitStack() as held:
+        for name in names:
+            if (lock := workspace.readers_lock(name)).exists():
+                try:
+                    held.enter_context(exclusive_lock(lock))
+                except Busy:
+                    raise VidmtError(f"{name} is not removed: {BEING_READ}") from None
+        for name in names:
+            store = workspace.stores / name
+            ledger.forget_store(name)
+            remove_parts(part_folders(store) + part_folders(store, UNPUBLISHED_NAME))
+    for name in names:  # NFS keeps a removed file for as long as it is open
+        remove_files(workspace.stores / name, [METADATA])
 
 
-def _compact(store: FeatureStore, recipe: Recipe, parts: list[Path]) -> None:
-    """The copies are published before anything is removed, oldest first: a kill loses nothing."""
-    live = store.parts_in_use()
-    by_arrays: dict[tuple[str, ...], list[str]] = {}
-    for part in parts:
-        by_arrays.setdefault(tuple(Part(part).arrays), []).extend(live[part])
-    for clips in by_arrays.values():
-        for start in range(0, len(clips), _part_size(store)):
-            writer = PartWriter(store.folder, recipe)
-            for clip in clips[start : start + _part_size(store)]:
-                writer.append(store[clip])
-                writer.end_clip(clip, store.entry(clip).digest)
-            writer.seal().publish(store.folder)
-    _remove(parts, parts)
-
-
-def _remove(parts: list[Path], folders: list[Path]) -> None:
-    """Indexes first, so that a half-removed folder shows no clip whose data is gone."""
-    for part in parts:
-        (part / METADATA).unlink(missing_ok=True)
-    for folder in folders:
-        remove_tree(folder)
+def _compact(publisher: Publisher, name: str, remove: bool) -> int | str:
+    """Give the number of parts to compact, or why the store must be left alone."""
+    workspace = publisher.workspace
+    store, lock = workspace.load_store(name), workspace.readers_lock(name)
+    if not store.is_complete():
+        return INCOMPLETE
+    parts = wasteful_parts(store, recorded=name in publisher.ledger.store_names())
+    if parts and is_locked(lock):
+        return BEING_READ
+    if parts and remove:
+        copy_live_clips(publisher, store, parts)
+        try:
+            with exclusive_lock(lock):  # taken only now, so that no reader waits for the copying
+                remove_parts(parts)
+        except Busy:
+            return BEING_READ
+    return len(parts)

@@ -44,7 +44,7 @@ size = "paper"  # or "small", for a CPU or a small corpus
 
 def create_workspace(folder: Path) -> Path:
     file = folder / CONFIG_NAME
-    if file.exists():
+    if file.exists() or file.is_symlink():
         raise VidmtError(f"{file} already exists")
     (folder / "clips").mkdir(parents=True, exist_ok=True)
     write_bytes(file, VATEX_SETTINGS.encode())

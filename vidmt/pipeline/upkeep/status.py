@@ -1,22 +1,19 @@
 """Coverage and reasons, from the ledger alone, so that the answer is quick at any size."""
 
+import re
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from vidmt.errors import VidmtError
 from vidmt.pipeline.delimited import write_delimited
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES, LOOSE, SPLITS
-from vidmt.storage.ledger import Ledger, State
+from vidmt.redaction import redact
+from vidmt.storage.ledger import COLUMN_OF, Download, Ledger, State
 
-CLIPS = "clips LEFT JOIN downloads ON clip = id"
-COLUMN_OF = {
-    State.DONE: "fetched",
-    State.MISSING: "missing",
-    State.PENDING: "pending",
-    None: "pending",
-}
+MISSING_HEADER = ["clip", "split", "state", "reason", "source", "attempts", "message", "date"]
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
@@ -26,16 +23,13 @@ def status(workspace: Workspace) -> dict[str, Any]:
     sources: Counter[str] = Counter()
     reasons: dict[str, dict[str, Any]] = {}
     with workspace.ledger(create=False) as ledger:
-        sql = (
-            "SELECT split, state, source, reason, count(*), min(message) "
-            f"FROM {CLIPS} GROUP BY 1, 2, 3, 4"
-        )
-        for split, state, source, reason, count, message in ledger.query(sql):
+        for split, state, source, reason, count, message in ledger.download_groups():
             splits[split].update({"clips": count, COLUMN_OF[state]: count})
             if state == State.DONE:
                 sources[source] += count
             elif reason:
-                reasons.setdefault(reason, {"clips": 0, "example": message})["clips"] += count
+                example = message and redact(message)  # 0.2 kept whole URLs
+                reasons.setdefault(reason, {"clips": 0, "example": example})["clips"] += count
         features = {name: _coverage(ledger, store) for name, store in _stores(workspace).items()}
     return {
         "splits": {split: dict(splits[split]) for split in (*SPLITS, LOOSE) if split in splits},
@@ -58,14 +52,9 @@ def _stores(workspace: Workspace) -> dict[str, str]:
 
 
 def _coverage(ledger: Ledger, store: str) -> dict[str, Any]:
-    rows = ledger.query(
-        "SELECT split, state, reason, count(*) FROM extractions LEFT JOIN clips ON id = clip "
-        "WHERE store = ? GROUP BY 1, 2, 3",
-        store,
-    )
     done: Counter[str] = Counter()
     failed: Counter[str] = Counter()
-    for split, state, reason, count in rows:
+    for split, state, reason, count in ledger.extraction_groups(store):
         if state == State.DONE:
             done[split or "other"] += count
         elif reason:
@@ -74,33 +63,33 @@ def _coverage(ledger: Ledger, store: str) -> dict[str, Any]:
 
 
 def download_counts(ledger: Ledger) -> dict[str, int]:
-    counts = dict.fromkeys(COLUMN_OF.values(), 0)
-    for state, count in ledger.query(f"SELECT state, count(*) FROM {CLIPS} GROUP BY 1"):
-        counts[COLUMN_OF[state]] += count
-    return counts
+    return ledger.download_counts()
 
 
 def why_nothing_was_fetched(ledger: Ledger) -> str:
-    sql = (
-        f"SELECT count(*), reason, min(message) FROM {CLIPS} "
-        "WHERE reason NOT NULL GROUP BY 2 ORDER BY 1 DESC"
-    )
-    return "".join(
-        f"\n  {count:,} {reason}: {message}" for count, reason, message in ledger.query(sql)
-    )
+    return "".join(f"\n  {n:,} {why}: {message}" for n, why, message in ledger.failure_reasons())
 
 
 def export_missing(workspace: Workspace, file: Path) -> int:
     """Write every clip that has no video, with why; give their number."""
-    sql = (
-        "SELECT id, split, coalesce(state, 'pending'), reason, source, attempts, message, updated "
-        f"FROM {CLIPS} WHERE state IS NOT 'done'"
-    )
+    if file.exists() and not _is_earlier_export(file):
+        raise VidmtError(f"{file} exists and is not a list of missing clips; name another file")
     with workspace.ledger(create=False) as ledger:
-        rows = [
-            [*cells, updated and datetime.fromtimestamp(updated, UTC).isoformat(timespec="seconds")]
-            for *cells, updated in ledger.query(sql)
-        ]
-    header = ["clip", "split", "state", "reason", "source", "attempts", "message", "date"]
-    write_delimited(file, [header, *rows])
+        rows = [_missing_row(split, each) for split, each in ledger.clips_without_video()]
+    write_delimited(file, [MISSING_HEADER, *rows])
     return len(rows)
+
+
+def _missing_row(split: str, video: Download) -> list[object]:
+    date = datetime.fromtimestamp(video.updated, UTC).isoformat(timespec="seconds")
+    tried = [video.attempts, redact(video.message or ""), date] if video.attempts else [None] * 3
+    return [video.clip, split, video.state, video.reason, redact(video.source or ""), *tried]
+
+
+def _is_earlier_export(file: Path) -> bool:
+    """An empty file counts, such as `mktemp` makes. One with a user's added column does not."""
+    if not file.is_file():
+        return False
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+        header = lines.readline(1000)
+    return not header or re.split(r"[,\t]", header.strip()) == MISSING_HEADER
