@@ -12,14 +12,20 @@ import socket
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from vidmt.errors import ClipError
+from vidmt.pipeline.channel import Allocate, Channel
 from vidmt.records import Reason
 
 STARTED, ITEM, DONE, FAILED = range(4)
+
+
+class WorkerTraceback(Exception):
+    """The cause of an error that a worker raised: its traceback there, as text."""
 
 
 class Worker:
@@ -40,17 +46,21 @@ class Worker:
         return result
 
     def stream(
-        self, function: Callable[..., Any], *arguments: Any, timeout: float | None
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        timeout: float | None,
+        allocate: Allocate = bytearray,
     ) -> Iterator[Any]:
         """What a generator function yields; `timeout` bounds the wait for each item."""
         process = self._process or self._start()
         kind = STARTED
         try:
-            self._socket.settimeout(None)  # imports are not the job's time
-            _send(self._pipe, (function, arguments))
+            self._channel.set_timeout(None)  # imports are not the job's time
+            self._channel.send((function, arguments))
             while kind not in (DONE, FAILED):
-                kind, payload = pickle.load(self._pipe)
-                self._socket.settimeout(timeout)
+                kind, payload = self._channel.receive(allocate)
+                self._channel.set_timeout(timeout)
                 if kind == ITEM:
                     yield payload
         except TimeoutError:
@@ -62,7 +72,8 @@ class Worker:
             if kind not in (DONE, FAILED):
                 self.kill()
         if kind == FAILED:
-            raise payload
+            error, text = payload
+            raise error from WorkerTraceback(f"\n{text}")
 
     def kill(self) -> None:
         """Safe to call from another thread, whose wait it ends."""
@@ -73,8 +84,8 @@ class Worker:
             process.communicate()
 
     def _start(self) -> subprocess.Popen:
-        self._socket, theirs = socket.socketpair()
-        self._pipe: Any = self._socket.makefile("rwb")
+        ours, theirs = socket.socketpair()
+        self._channel = Channel(ours)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
@@ -87,32 +98,35 @@ class Worker:
         return self._process
 
 
-def _send(pipe: BinaryIO, message: Any) -> None:
-    pickle.dump(message, pipe, protocol=5)  # writes arrays without copying them
-    pipe.flush()
-
-
 def _die_with_parent() -> None:
     os.read(0, 1)  # nothing is ever written: this returns when the parent's end closes
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve(pipe: Any) -> None:
+def _serve(channel: Channel) -> None:
     while True:
-        function, arguments = pickle.load(pipe)
-        _send(pipe, (STARTED, None))
         try:
+            function, arguments = channel.receive()
+            channel.send((STARTED, None))
             result = function(*arguments)
             for item in result if inspect.isgenerator(result) else [result]:
-                _send(pipe, (ITEM, item))
+                channel.send((ITEM, item))
         except Exception as error:
-            _send(pipe, (FAILED, error))
+            # If it was the channel that failed, this fails too, and ends the worker.
+            channel.send((FAILED, (_picklable(error), traceback.format_exc())))
         else:
-            _send(pipe, (DONE, None))
+            channel.send((DONE, None))
+
+
+def _picklable(error: Exception) -> Exception:
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    with suppress(EOFError, ConnectionError):
-        _serve(socket.socket(fileno=int(sys.argv[1])).makefile("rwb"))
+    with suppress(ConnectionError):
+        _serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
     os.killpg(0, signal.SIGKILL)

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 # The workers are the parallelism; their libraries need not start threads of their own.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-MOST_WORKERS = 16
+MAX_WORKERS = 16
 
 
 def usable_cores() -> int:
@@ -22,7 +22,7 @@ def usable_cores() -> int:
 
 
 def default_workers(cores: int | None = None) -> int:
-    return min(cores or usable_cores(), MOST_WORKERS)
+    return min(cores or usable_cores(), MAX_WORKERS)
 
 
 class WorkerPool:
