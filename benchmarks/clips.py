@@ -1,55 +1,21 @@
 """The videos that benchmarks run on."""
 
-import av
-import numpy as np
-
-from vidmt.pipeline.demo.drawing import COLOURS, Pen
-
-# Ten seconds each, at 240p, 360p, 480p and 720p.
-REAL = [
-    "other/flipping_a_pancake.mkv",
-    "vatex/Bfyp0C02sko_000248_000258.mp4",
-    "vatex/5-xGskbsBgI_000055_000065.mp4",
-    "vatex/y5xuvHpDPZQ_000005_000015.mp4",
-]
-
-
-def scene(random, height, width, things=3):
-    """A drawn picture, with the box and class of each thing in it."""
-    canvas = (random.integers(150, 220, 3) + random.integers(-12, 12, (height, width, 1))).astype(
-        np.uint8
-    )
-    boxes, labels = [], random.integers(len(COLOURS), size=things)
-    for column, label in enumerate(labels):
-        size = random.uniform(0.5, 1) * min(55, height / 2.3, width / things / 2.3)
-        left, right = (width * n / things for n in (column, column + 1))
-        centre = random.uniform([left + size, size], [right - size, height - size])
-        draw, colour = [*COLOURS.items()][label]
-        draw(Pen(canvas, centre, size), colour)
-        boxes.append([*(centre - size), *(centre + size)])
-    return canvas, np.array(boxes, np.float32), labels + 1
-
-
-def drawn_clip(path, seconds=10.0, height=360, width=640, fps=30):
-    picture, _, _ = scene(np.random.default_rng(0), height, width)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", fps, {"preset": "veryfast"})
-        stream.height, stream.width = height, width
-        for frame in range(round(seconds * fps)):
-            pixels = np.roll(picture, 3 * frame, axis=1)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
-        container.mux(stream.encode())
-    return path
+from reference.clips import REAL, drawn_clip
 
 
 def originals(bench):
-    """A GPU's target is stated for 360p alone."""
+    """A GPU's targets are stated for 360p and 720p apart."""
     if bench.shared is None:
         return "drawn 360p", [drawn_clip(bench.folder / "drawn.mp4")]
     if bench.device == "cuda":
         return "real 360p", [bench.shared / "clips" / REAL[1]]
     return "real 240p to 720p", [bench.shared / "clips" / name for name in REAL]
+
+
+def large_original(bench):
+    if bench.shared is None:
+        return drawn_clip(bench.folder / "drawn-720p.mp4", height=720, width=1280)
+    return bench.shared / "clips" / REAL[3]
 
 
 def folder_of(folder, paths, count):

@@ -8,7 +8,7 @@ from statistics import mean
 from benchmarks.clips import originals
 from benchmarks.measure import Row, seconds
 from benchmarks.scale import fill
-from vidmt.pipeline.extract.work import MOST_BATCH, Finished
+from vidmt.pipeline.extract.work import MAX_BATCH, Finished
 from vidmt.pipeline.video.decode import decode
 from vidmt.pipeline.video.probe import probe
 from vidmt.pipeline.video.sampling import Sampling
@@ -17,7 +17,7 @@ from vidmt.records import FEATURES, Segment
 from vidmt.storage.store import Entry
 from vidmt.storage.store_writer import PartWriter
 
-CLIPS = 20 * MOST_BATCH
+CLIPS = 20 * MAX_BATCH
 
 
 def measure(bench):

@@ -6,8 +6,8 @@ import numpy as np
 import timm
 import torch
 
-from benchmarks.baselines.extraction import detector
-from benchmarks.clips import scene
+from reference.clips import scene
+from reference.extraction import detector
 
 STEPS = 160
 FILE = Path(__file__).parent / "results/fitted-detector.pth"

@@ -1,7 +1,8 @@
 """Peak memory of `vidmt extract` as the job grows. Inputs are small, stored rows full-size."""
 
-from benchmarks.clips import drawn_clip, folder_of
+from benchmarks.clips import folder_of
 from benchmarks.measure import VIDMT, Row, peak_megabytes, settings
+from reference.clips import drawn_clip
 
 SMALL = settings(
     "features.appearance.model=resnet18.a1_in1k",

@@ -7,9 +7,9 @@ Prefect's server has no spare core to hide on.
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.checkpoints import write_checkpoints
 from benchmarks.clips import folder_of, originals
 from benchmarks.measure import VIDMT, Row, command_seconds, settings
+from reference.checkpoints import write_checkpoints
 
 SECONDS = 600
 TRIAL_CLIPS = 4, 20

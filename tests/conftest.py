@@ -35,7 +35,7 @@ def ffmpeg():
 
 @pytest.fixture(scope="session")
 def checkpoints(tmp_path_factory):
-    from benchmarks.checkpoints import write_checkpoints
+    from reference.checkpoints import write_checkpoints
 
     folder = write_checkpoints(tmp_path_factory.mktemp("checkpoints"))
     yield folder

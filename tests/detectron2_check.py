@@ -8,8 +8,8 @@ from detectron2.data.transforms import ResizeShortestEdge
 from detectron2.modeling import build_model
 
 import vidmt
-from benchmarks.agreement import match_regions
-from benchmarks.clips import drawn_clip
+from reference.agreement import match_regions
+from reference.clips import drawn_clip
 from tests.support.videos import sampled
 from tests.support.workspaces import steps_in
 from vidmt.errors import VidmtError

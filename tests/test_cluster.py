@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from benchmarks.agreement import cosines
+from reference.agreement import cosines
 from tests.support.services import (
     NOWHERE,
     environment,

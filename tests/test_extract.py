@@ -7,7 +7,7 @@ import timm
 import torch
 
 import vidmt as package
-from benchmarks.agreement import cosines
+from reference.agreement import cosines
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, outcomes, steps_in, vidmt, vidmt_json
 from vidmt.errors import VidmtError

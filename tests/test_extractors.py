@@ -2,7 +2,6 @@ import importlib.util
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 import timm
 import torch
@@ -10,13 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import MultiScaleRoIAlign, box_iou
 
-from benchmarks.agreement import cosines, match_regions
-from benchmarks.baselines import extraction as plain
-from benchmarks.clips import REAL, drawn_clip
+from reference import extraction as plain
+from reference.agreement import cosines, match_regions
+from reference.clips import REAL, drawn_clip
 from tests.support.videos import sampled
 from vidmt.errors import VidmtError
-from vidmt.models.extractors.fusion import FusedConvolution
-from vidmt.models.extractors.regions import best_regions, survivors, survivors_by_matrix
+from vidmt.models.extractors.regions import batched_nms_mask, best_regions, nms_mask
 from vidmt.models.extractors.roi_align import pyramid_roi_align
 from vidmt.pipeline.extract.inference import load_extractor
 from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
@@ -165,12 +163,16 @@ def random_boxes(seed, rows, count, side):
     return torch.cat([corners, (corners + sizes).clamp(max=side)], dim=-1)
 
 
-@given(seed=st.integers(0, 999), overlap=st.sampled_from([0.05, 0.5, 0.7]))
-def test_suppression_by_matrix_equals_torchvisions(seed, overlap):
-    boxes = random_boxes(seed, 3, 120, 50)
-    real = boxes[..., 0] > 5
-    kept = survivors_by_matrix(boxes.to(DEVICE), real.to(DEVICE), overlap)
-    assert torch.equal(kept.cpu(), survivors(boxes, real, overlap))
+@given(
+    seed=st.integers(0, 999),
+    overlap=st.sampled_from([0.05, 0.5, 0.7]),
+    limit=st.sampled_from([1, 36, 400]),
+)
+def test_batched_suppression_equals_torchvisions(seed, overlap, limit):
+    boxes = random_boxes(seed, 3, 300, 50)
+    mask = boxes[..., 0] > torch.tensor([[5], [45], [99]])
+    kept = batched_nms_mask(boxes.to(DEVICE), mask.to(DEVICE), overlap, limit)
+    assert torch.equal(kept.cpu(), nms_mask(boxes, mask, overlap, limit))
 
 
 @given(seed=st.integers(0, 999))
@@ -189,14 +191,8 @@ def test_roi_align_equals_torchvisions(seed):
 def test_regions_are_distinct_ranked_and_padded():
     boxes = torch.tensor([[[0, 0, 1, 1], [0, 0, 0.9, 1], [0, 0, 0.2, 0.2], [0.5, 0.5, 0.6, 0.6]]])
     probabilities = torch.tensor([[[0.1, 0.6], [0.7, 0.1], [0.2, 0.1], [0.9, 0.0]]])
-    real = torch.tensor([[True, True, True, False]])
-    found = best_regions(torch.arange(1.0, 5)[None, :, None], boxes, probabilities, real, 5)
+    mask = torch.tensor([[True, True, True, False]])
+    found = best_regions(torch.arange(1.0, 5)[None, :, None], boxes, probabilities, mask, 5)
     assert found["values"].flatten().tolist() == [2, 3, 0, 0, 0]
     assert found["labels"].flatten().tolist() == [0, 0, -1, -1, -1]
     assert box_iou(found["boxes"][0, :1], boxes[0, 1:2]) == 1
-
-
-def test_the_convolution_that_a_gpu_runs_equals_the_fused_kernel():
-    fused = FusedConvolution(torch.nn.Conv3d(4, 8, 3, padding=1), None, True, torch.float32)
-    inputs, residual = torch.randn(2, 4, 3, 5, 5), torch.randn(2, 8, 3, 5, 5)
-    np.testing.assert_allclose(fused.plainly(inputs, residual), fused(inputs, residual), atol=1e-5)

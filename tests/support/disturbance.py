@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import vidmt as package
-from benchmarks.agreement import cosines
+from reference.agreement import cosines
 from tests.support.server import Server
 from tests.support.videos import clock_video
 from tests.support.workspaces import COMMAND, clip_workspace, vidmt

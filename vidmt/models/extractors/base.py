@@ -1,27 +1,30 @@
-"""What every extractor is given, and what it gives."""
+"""The base class of all extractors, vidmt's own and users'."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.errors import VidmtError
+from vidmt.models.extractors.convolution import FusedConvolution
 from vidmt.records import Recipe
-
-# Pixels in one batch: on a CPU as many as stay in cache, on a GPU enough to fill it.
-BATCH_PIXELS = {"cpu": 620_000, "cuda": 20_000_000}
 
 
 @dataclass(frozen=True)
 class Setup:
+    """What an extractor is built from.
+
+    Attributes:
+        recipe: The feature's settings, such as `size`, `boxes` and `proposals`.
+        weights: The file that the `weights` setting names; None for "pretrained" and "random".
+        config: The file that the `model` setting names, if it names one.
+    """
+
     recipe: Recipe
-    weights: Path | None  # None for "pretrained" and "random"
-    config: Path | None  # where the model is named by a file
-    device: torch.device
-    dtype: torch.dtype
+    weights: Path | None = None
+    config: Path | None = None
 
     @property
     def pretrained(self) -> bool:
@@ -29,35 +32,67 @@ class Setup:
 
 
 class Extractor(nn.Module):
-    """Takes uint8 [samples, frames, height, width, 3]; gives the arrays of `Features` by name."""
+    """Turns video frames into features. Name a subclass as `model = "package.module:Class"`.
 
-    input_pixels: int  # of one sample, once resized
+    Build the network in `__init__`, in float32 on the CPU, and write `forward`. vidmt moves the
+    extractor to the device, puts it in eval mode, batches the frames and stores the results.
+
+    Args:
+        setup: The feature's settings and its weights file.
+
+    Attributes:
+        input_pixels: The pixels of one sample once resized, from which the batch size follows.
+        float32_only: Whether `precision = "fast"` should leave the model in float32.
+        check_bfloat16: Whether a first batch in bfloat16 is compared with float32, as one in
+            float16 always is.
+    """
+
+    input_pixels = 224 * 224
+    float32_only = False
+    check_bfloat16 = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.setup = setup
+        self._autocast_dtype = torch.float32
 
-    @classmethod
-    def load(cls, setup: Setup) -> Self:
-        if setup.device.type == "cuda":
-            # cuDNN otherwise rounds float32 to ten bits, which is not what `exact` promises.
-            torch.backends.cudnn.allow_tf32 = False
-        with torch.random.fork_rng(devices=[]), torch.no_grad():
-            torch.default_generator.manual_seed(0)  # random weights are the same every time
-            try:
-                return cls(setup).to(setup.device).eval()
-            except VidmtError:
-                raise
-            except Exception as error:  # each library has its own for a failed download
-                recipe, cause = setup.recipe, str(error).strip().partition("\n")[0]
-                raise VidmtError(
-                    f"could not load {recipe.model} ({setup.weights or recipe.weights}): {cause}\n"
-                    f"Check features.{recipe.feature}.model, or point its `weights` at a file."
-                ) from error
+    def forward(self, samples: Tensor) -> Tensor | Mapping[str, Tensor]:
+        """Compute the features of a batch. A sample's result must not depend on the others.
 
-    @property
-    def batch_size(self) -> int:
-        return max(1, BATCH_PIXELS[self.setup.device.type] // self.input_pixels)
+        Args:
+            samples: uint8 RGB [samples, frames, height, width, 3], on the device. Appearance and
+                objects get one whole frame a sample, and motion gets eight, cropped to `size`.
+
+        Returns:
+            The values, [samples, width], or [samples, boxes, width] for objects. Objects may
+            instead give a mapping with "values" and any of "boxes" [samples, boxes, 4] (x1, y1,
+            x2, y2 as fractions of the frame), "scores" and "labels" (both [samples, boxes]; the
+            label -1 marks an empty slot).
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no `forward` method")
+
+    def autocast(self) -> AbstractContextManager:
+        """Mixed precision for the part of `forward` that can bear it.
+
+        Returns:
+            A context that runs in half precision under `precision = "fast"`, for as long as the
+            results agree with float32, and that otherwise changes nothing.
+        """
+        if self._autocast_dtype == torch.float32:
+            return nullcontext()
+        device = next(self.parameters(), torch.empty(0)).device.type
+        return torch.autocast(device, self._autocast_dtype)
+
+    def set_dtype(self, dtype: torch.dtype) -> None:
+        """Choose the number format of later batches. vidmt calls this; weights stay in float32.
+
+        Args:
+            dtype: float32, float16 or bfloat16.
+        """
+        self._autocast_dtype = dtype
+        for layer in self.modules():
+            if isinstance(layer, FusedConvolution):
+                layer.set_dtype(dtype)
 
 
 class Normalise(nn.Module):

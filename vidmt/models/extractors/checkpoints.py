@@ -1,5 +1,6 @@
 """Reading weights files without unpickling code, and without leaving a layer random."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -36,3 +37,21 @@ def load_checkpoint(
     if absent or extra:
         problem = f"it lacks {some(absent, 3)}" if absent else f"it also has {some(extra, 3)}"
         raise VidmtError(f"{file} is for another model: {problem}")
+
+
+def load_every_layer(model: nn.Module, load: Callable[[], object], file: str) -> None:
+    """For a library whose `load` only logs the layers that a checkpoint leaves random.
+
+    The weights are first set to NaN, so the check depends on nothing inside that library.
+    """
+    weights = {
+        name: tensor
+        for name, tensor in model.state_dict().items()
+        if name.rpartition(".")[2] in ("weight", "bias", "running_mean", "running_var")
+    }
+    for tensor in weights.values():
+        tensor.fill_(torch.nan)
+    load()
+    loaded = model.state_dict()
+    if absent := [name for name in weights if loaded[name].isnan().any()]:
+        raise VidmtError(f"{file} is for another config: it lacks {some(absent, 3)}")

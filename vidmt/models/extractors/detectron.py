@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.transforms.v2.functional import resize
 
-from vidmt.errors import VidmtError, some
+from vidmt.errors import VidmtError
 from vidmt.models.extractors.base import Extractor, Setup, stills
+from vidmt.models.extractors.checkpoints import load_every_layer
 from vidmt.models.extractors.regions import best_regions, long_side
-from vidmt.models.hardware import autocast
 
 try:
     from detectron2 import model_zoo
@@ -36,20 +36,14 @@ def build_detector(setup: Setup) -> Any:
     if setup.pretrained and setup.config:
         raise VidmtError(f"{setup.config} has no published weights; set features.objects.weights")
     if setup.recipe.weights != "random":
-        _Complete(model).load(str(setup.weights or model_zoo.get_checkpoint_url(name)))
+        file = str(setup.weights or model_zoo.get_checkpoint_url(name))
+        load_every_layer(model, lambda: DetectionCheckpointer(model).load(file), file)
     return model
 
 
-class _Complete(DetectionCheckpointer):
-    """detectron2 only logs the layers that a checkpoint leaves random."""
-
-    def _log_incompatible_keys(self, report: Any) -> None:
-        unloaded = report.missing_keys + [name for name, *_ in report.incorrect_shapes]
-        if unloaded:
-            raise VidmtError(f"the weights are for another config: they lack {some(unloaded, 3)}")
-
-
 class Detectron(Extractor):
+    check_bfloat16 = False
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.model, self.size = build_detector(setup), setup.recipe.size or 0
@@ -67,7 +61,7 @@ class Detectron(Extractor):
                 for frame in (frames.flip(1) if model.input_format == "BGR" else frames)
             ]
         )
-        with autocast(samples.device, self.setup.dtype):
+        with self.autocast():
             maps = model.backbone(images.tensor.contiguous(memory_format=torch.channels_last))
         maps = {name: level.float().contiguous() for name, level in maps.items()}
         boxes = [each.proposal_boxes for each in model.proposal_generator(images, maps)[0]]
@@ -78,7 +72,7 @@ class Detectron(Extractor):
             else (heads.box_pooler, heads.box_in_features)
         )
         pooled = pooler([maps[name] for name in names], boxes)
-        with autocast(samples.device, self.setup.dtype):
+        with self.autocast():
             values = (
                 heads.res5(pooled).float().mean(dim=(2, 3))
                 if is_c4

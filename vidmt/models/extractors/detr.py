@@ -18,6 +18,8 @@ from vidmt.models.extractors.regions import best_regions, long_side
 
 
 class Detr(Extractor):
+    float32_only = True
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         transformers.logging.set_verbosity_error()
@@ -31,7 +33,7 @@ class Detr(Extractor):
             self.model.model.backbone.model, "conv1"
         ):
             backbone = self.model.model.backbone
-            backbone.model = fuse(backbone.model, torch.float32)
+            backbone.model = fuse(backbone.model)
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
         inputs = self.processor(
@@ -48,8 +50,8 @@ class Detr(Extractor):
         )
         boxes = box_convert(found.pred_boxes, "cxcywh", "xyxy").clamp(0, 1)
         values = found.last_hidden_state[:, -boxes.shape[1] :]
-        real = torch.ones_like(boxes[..., 0], dtype=torch.bool)
-        return best_regions(values, boxes, probabilities, real, self.setup.recipe.boxes or 0)
+        mask = torch.ones_like(boxes[..., 0], dtype=torch.bool)
+        return best_regions(values, boxes, probabilities, mask, self.setup.recipe.boxes or 0)
 
 
 def _load_model(name: str, setup: Setup) -> Any:

@@ -3,6 +3,7 @@
 A region's box is the proposal that its feature was pooled from, as in Anderson et al. (2018).
 """
 
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from vidmt.errors import unknown
 from vidmt.models.extractors.base import Extractor, Normalise, Setup, stills
 from vidmt.models.extractors.checkpoints import load_checkpoint, read_checkpoint
 from vidmt.models.extractors.fusion import fuse
-from vidmt.models.extractors.regions import best_regions, long_side, survivors, take
+from vidmt.models.extractors.regions import best_regions, long_side, nms_mask, take
 from vidmt.models.extractors.roi_align import CELLS, pyramid_roi_align
 
 NAME = "fasterrcnn_resnet50_fpn"
@@ -48,33 +49,37 @@ class _ProposalHead(nn.Module):
         super().__init__()
         parts = (head.cls_logits, head.bbox_pred)
         self.hidden = head.conv
-        self.predict = nn.Conv2d(parts[0].in_channels, sum(p.out_channels for p in parts), 1)
-        self.predict.load_state_dict(
-            {
-                name: torch.cat([getattr(part, name) for part in parts])
-                for name in ("weight", "bias")
-            }
-        )
+        count = sum(part.out_channels for part in parts)
+        # Tensor cores want a multiple of eight outputs; the spare ones are never read.
+        self.predict = nn.Conv2d(parts[0].in_channels, count + -count % 8, 1)
+        for name, tensor in self.predict.state_dict().items():
+            tensor[:count] = torch.cat([getattr(part, name) for part in parts])
 
     def forward(self, level: Tensor) -> Tensor:
         return self.predict(self.hidden(level))
 
 
 class FasterRcnn(Extractor):
+    check_bfloat16 = False
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         model = build_detector(setup)
         self.size = setup.recipe.size or 0
         self.input_pixels = self.size * long_side(self.size)
         self.normalise = Normalise(model.transform.image_mean, model.transform.image_std)
-        self.backbone = fuse(model.backbone, setup.dtype)
-        self.proposal_head = fuse(_ProposalHead(model.rpn.head), setup.dtype, exact_layers=0)
+        self.backbone = fuse(model.backbone)
+        self.proposal_head = fuse(_ProposalHead(model.rpn.head), float32_layers=0)
         self.rpn, self.classify = model.rpn, model.roi_heads.box_predictor.cls_score
         head = model.roi_heads.box_head
         # Pooled cells come channels-last.
         head.fc6.weight.copy_(head.fc6.weight.unflatten(1, (-1, CELLS**2)).mT.flatten(1))
-        self.box_head = head.to(setup.dtype)
+        self.float32_box_head = self.box_head = head
         self._anchors: dict[torch.Size, Tensor] = {}
+
+    def set_dtype(self, dtype: torch.dtype) -> None:
+        super().set_dtype(dtype)
+        self.box_head = deepcopy(self.float32_box_head).to(dtype)
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
         images = stills(samples)
@@ -85,14 +90,14 @@ class FasterRcnn(Extractor):
             self.normalise(images), (0, -width % STRIDE, 0, -height % STRIDE)
         )
         levels = list(self.backbone(images).values())
-        boxes, real = self._propose(images, levels, height, width)
+        boxes, mask = self._propose(images, levels, height, width)
         values = self.box_head(pyramid_roi_align(levels[:4], boxes).flatten(0, 1)).float()
         values = values.unflatten(0, boxes.shape[:2])
         probabilities = self.classify(values).softmax(dim=-1)
         probabilities[..., 0] = -1  # the background
         boxes[..., 0::2] /= width
         boxes[..., 1::2] /= height
-        return best_regions(values, boxes, probabilities, real, self.setup.recipe.boxes or 0)
+        return best_regions(values, boxes, probabilities, mask, self.setup.recipe.boxes or 0)
 
     def _propose(
         self, images: Tensor, levels: list[Tensor], height: int, width: int
@@ -100,28 +105,34 @@ class FasterRcnn(Extractor):
         """The best [frames, proposals, 4] boxes after suppression within each level."""
         rpn, per_cell = self.rpn, self.rpn.head.cls_logits.out_channels
         counts = [level.shape[-2] * level.shape[-1] * per_cell for level in levels]
+        count = min(rpn.pre_nms_top_n(), max(counts))
         found = []
         for level, anchors in zip(
             levels, self._anchors_of(images, levels).split(counts), strict=True
         ):
-            predictions = self.proposal_head(level).permute(0, 2, 3, 1).float()
-            scores, best = (
-                predictions[..., :per_cell].flatten(1).topk(min(rpn.pre_nms_top_n(), len(anchors)))
-            )
-            deltas = take(predictions[..., per_cell:].reshape(len(images), -1, 4), best)
-            boxes = rpn.box_coder.decode_single(deltas.flatten(0, 1), anchors[best].flatten(0, 1))
-            boxes = boxes.view(len(images), -1, 4).nan_to_num_()
-            boxes[..., 0::2].clamp_(0, width)
-            boxes[..., 1::2].clamp_(0, height)
-            sizeable = (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(dim=-1)
-            found.append(
-                (boxes, scores.masked_fill(~survivors(boxes, sizeable, rpn.nms_thresh), -torch.inf))
-            )
-        boxes, scores = (torch.cat(parts, dim=1) for parts in zip(*found, strict=True))
-        scores, best = scores.topk(min(self.setup.recipe.proposals or 0, scores.shape[1]))
+            predictions = self.proposal_head(level).movedim(1, -1).flatten(1, 2)
+            scores, best = predictions[..., :per_cell].flatten(1).topk(min(count, len(anchors)))
+            # Small levels are padded, so that all levels are suppressed together.
+            spare = (0, count - best.shape[1])
+            scores = nn.functional.pad(scores, spare, value=-torch.inf)
+            best = nn.functional.pad(best, spare)
+            cells = take(predictions, best // per_cell)[..., per_cell : 5 * per_cell]
+            deltas = take(cells.reshape(-1, per_cell, 4), (best % per_cell).view(-1, 1))
+            found.append((scores, deltas.view(-1, count, 4), anchors[best]))
+        scores, deltas, anchors = (
+            torch.stack(each, 1).float() for each in zip(*found, strict=True)
+        )
+        boxes = _shifted(anchors, deltas, rpn.box_coder.bbox_xform_clip).flatten(0, 1)
+        boxes[..., 0::2].clamp_(0, width)
+        boxes[..., 1::2].clamp_(0, height)
+        mask = (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(dim=-1)
+        mask &= scores.view_as(mask) != -torch.inf
+        limit = min(self.setup.recipe.proposals or 0, sum(min(each, count) for each in counts))
+        kept = nms_mask(boxes, mask, rpn.nms_thresh, limit).view_as(scores)
+        scores, best = scores.masked_fill(~kept, -torch.inf).flatten(1).topk(limit)
         # Broken weights must show as NaN features, not as a frame with no objects.
-        real = (scores != -torch.inf) | (scores[:, :1] == -torch.inf)
-        return take(boxes, best), real
+        mask = (scores != -torch.inf) | (scores[:, :1] == -torch.inf)
+        return take(boxes.view(len(images), -1, 4), best), mask
 
     def _anchors_of(self, images: Tensor, levels: list[Tensor]) -> Tensor:
         shape = images.shape[2:]
@@ -129,5 +140,13 @@ class FasterRcnn(Extractor):
             # The generator takes its number format from the maps, and bfloat16 would blur them.
             shapes = [images.new_empty(0, 0, *level.shape[2:]) for level in levels]
             one_image = ImageList(images[:1], [(shape[0], shape[1])])
-            self._anchors = {shape: self.rpn.anchor_generator(one_image, shapes)[0]}
+            self._anchors[shape] = self.rpn.anchor_generator(one_image, shapes)[0]
         return self._anchors[shape]
+
+
+def _shifted(anchors: Tensor, deltas: Tensor, max_log_scale: float) -> Tensor:
+    """Ren et al. (2015), equation 2. torchvision's own decoder waits for the GPU."""
+    sizes = anchors[..., 2:] - anchors[..., :2]
+    centres = deltas[..., :2] * sizes + (anchors[..., :2] + 0.5 * sizes)
+    halves = 0.5 * deltas[..., 2:].clamp(max=max_log_scale).exp() * sizes
+    return torch.cat([centres - halves, centres + halves], dim=-1).nan_to_num_()

@@ -23,6 +23,8 @@ STATISTICS = {
 
 
 class Motion(Extractor):
+    check_bfloat16 = False
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         name = setup.recipe.model
@@ -35,11 +37,11 @@ class Motion(Extractor):
             inflate(model)
         self.input_pixels = 8 * (setup.recipe.size or 0) ** 2
         self.normalise = Normalise(*STATISTICS[name])
-        self.network = fuse(nn.Sequential(*model.blocks[:-1]), setup.dtype)
+        self.network = fuse(nn.Sequential(*model.blocks[:-1]))
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
         maps = self.network(self.normalise(samples.movedim(-1, 1)))
-        return {"values": maps.float().mean(dim=(2, 3, 4)).half()}
+        return {"values": maps.float().mean(dim=(2, 3, 4))}
 
 
 def inflate(model: Any) -> None:

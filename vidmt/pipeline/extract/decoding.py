@@ -3,18 +3,20 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from itertools import islice
-from queue import Full, Queue
-from threading import Event
+from queue import SimpleQueue
+from threading import Event, Semaphore
 from typing import NamedTuple, Self
 
 from vidmt.errors import ClipError
+from vidmt.pipeline.channel import Allocate
 from vidmt.pipeline.video.decode import Piece, decode
 from vidmt.pipeline.video.sampling import Sampling
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool
 from vidmt.records import Segment
+
+MAX_WAITING_PIECES = 3  # of one clip, so that a long video takes no more memory than a short one
 
 
 class Job(NamedTuple):
@@ -32,14 +34,25 @@ class Delivery(NamedTuple):
     error: ClipError | None = None
 
 
-class Decoders:
-    """Work starts at once, so that it overlaps the loading of the models."""
+class _Decoding(NamedTuple):
+    job: Job
+    deliveries: SimpleQueue[Delivery | None]
+    room: Semaphore  # for further pieces
 
-    def __init__(self, jobs: Iterable[Job], workers: int, timeout: float) -> None:
-        self._jobs, self._timeout = iter(jobs), timeout
+
+class Decoders:
+    """Work starts at once, so that it overlaps the loading of the models.
+
+    Once the models are on a GPU, `gpu` and `allocate` can be set for the clips that follow.
+    """
+
+    def __init__(self, jobs: Iterable[Job], workers: int, timeout: float, fast: bool) -> None:
+        self.gpu: int | None = None
+        self.allocate: Allocate = bytearray
+        self._jobs, self._timeout, self._fast = iter(jobs), timeout, fast
         self._pool, self._closing = WorkerPool(workers), Event()
-        self._under_way: deque[tuple[Queue[Delivery | None], Future[None]]] = deque()
-        self._submit(workers + 1)
+        self._under_way: deque[tuple[_Decoding, Future[None]]] = deque()
+        self._submit(2 * workers)  # so that one slow clip does not idle the other workers
 
     def __enter__(self) -> Self:
         return self
@@ -50,30 +63,31 @@ class Decoders:
 
     def __iter__(self) -> Iterator[Delivery]:
         while self._under_way:
-            deliveries, future = self._under_way.popleft()
-            yield from iter(deliveries.get, None)
+            decoding, future = self._under_way.popleft()
+            for delivery in iter(decoding.deliveries.get, None):
+                decoding.room.release()
+                yield delivery
             future.result()
             self._submit(1)
 
     def _submit(self, count: int) -> None:
         for job in islice(self._jobs, count):
-            deliveries: Queue[Delivery | None] = Queue(maxsize=3)  # a short clip and its end
-            self._under_way.append((deliveries, self._pool.submit(self._decode, (job, deliveries))))
+            decoding = _Decoding(job, SimpleQueue(), Semaphore(MAX_WAITING_PIECES))
+            self._under_way.append((decoding, self._pool.submit(self._decode, decoding)))
 
-    def _decode(self, worker: Worker, work: tuple[Job, Queue[Delivery | None]]) -> None:
-        job, deliveries = work
-
-        def deliver(delivery: Delivery | None) -> None:
-            while not self._closing.is_set():
-                with suppress(Full):
-                    return deliveries.put(delivery, timeout=0.1)
-
+    def _decode(self, worker: Worker, decoding: _Decoding) -> None:
+        job, deliveries, room = decoding
+        arguments = (job.segment, [*job.features.values()], self.gpu, self._fast)
         try:
-            samplings = [*job.features.values()]
-            for piece in worker.stream(decode, job.segment, samplings, timeout=self._timeout):
-                deliver(Delivery(job, piece))
-            deliver(Delivery(job))
+            for piece in worker.stream(
+                decode, *arguments, timeout=self._timeout, allocate=self.allocate
+            ):
+                while not room.acquire(timeout=0.1):
+                    if self._closing.is_set():
+                        return
+                deliveries.put(Delivery(job, piece))
+            deliveries.put(Delivery(job))
         except ClipError as error:
-            deliver(Delivery(job, error=error))
+            deliveries.put(Delivery(job, error=error))
         finally:
-            deliver(None)
+            deliveries.put(None)

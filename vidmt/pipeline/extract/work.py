@@ -4,7 +4,7 @@ It never touches the ledger, and nothing that it writes is visible until the coo
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from vidmt.pipeline.extract.inference import Inference
 
 # A batch is a part of each store, and the most that a lost worker costs.
-LEAST_BATCH, MOST_BATCH = 8, 1000
+MIN_BATCH, MAX_BATCH = 8, 1000
 BATCHES_PER_WORKER = 4
 OVERFLOW = "the model gave NaN, or values too large for float16; check its weights"
 
@@ -45,7 +45,7 @@ class Work:
 
     def batches(self, workers: int) -> Iterator["Work"]:
         even = len(self.jobs) // (BATCHES_PER_WORKER * workers)
-        size = min(max(even, LEAST_BATCH), MOST_BATCH)
+        size = min(max(even, MIN_BATCH), MAX_BATCH)
         for start in range(0, len(self.jobs), size):
             yield replace(self, jobs=self.jobs[start : start + size])
 
@@ -76,20 +76,24 @@ class Work:
         return Inference(self.workspace, [recipe.feature for recipe in self.recipes])
 
     def run(
-        self, load: Callable[[], "Inference"], least_clips: int, deliver: Callable[[Outcome], None]
+        self, load: Callable[[], "Inference"], min_clips: int, deliver: Callable[[Outcome], None]
     ) -> None:
         settings, stores = self.workspace.config.extraction, self.workspace.stores
         with ExitStack() as stack:
             parts = {
                 recipe.feature: stack.enter_context(
-                    PartSeries(stores / recipe.name, recipe, least_clips, deliver)
+                    PartSeries(stores / recipe.name, recipe, min_clips, deliver)
                 )
                 for recipe in self.recipes
             }
             workers = settings.workers or default_workers()
-            decoders = stack.enter_context(Decoders(self.jobs, workers, settings.timeout_seconds))
+            fast = all(recipe.precision == "fast" for recipe in self.recipes)
+            decoders = stack.enter_context(
+                Decoders(self.jobs, workers, settings.timeout_seconds, fast)
+            )
+            results = stack.enter_context(closing(load().run(decoders)))
             overflows: dict[str, ClipError] = {}
-            for (job, piece, error), features in load().run(decoders):
+            for (job, piece, error), features in results:
                 for name, rows in features.items():
                     parts[name].append(rows)
                     if not all(np.isfinite(array).all() for array in rows.arrays().values()):

@@ -6,7 +6,7 @@ import warnings
 import timm
 import torch
 
-from benchmarks.baselines.extraction import detector
+from reference.extraction import detector
 
 
 def enliven(model):

@@ -1,0 +1,1 @@
+"""Plain implementations and seeded data that both the tests and the benchmarks compare with."""
