@@ -36,8 +36,9 @@ class Channel:
 
         pickled = pickle.dumps(message, protocol=5, buffer_callback=in_band)
         header = pickle.dumps((pickled, [array.nbytes for array in arrays]))
-        for part in (LENGTH.pack(len(header)) + header, *arrays):
-            self._socket.sendall(part)
+        self._socket.sendall(LENGTH.pack(len(header)) + header)
+        for array in arrays:
+            self._socket.sendall(array)
 
     def receive(self, allocate: Allocate = bytearray) -> Any:
         """Raises EOFError once the other end has closed, and TimeoutError."""

@@ -1,6 +1,7 @@
 """Checking what an extractor returns: its shapes, and its agreement with float32."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,7 +23,7 @@ SAME_BOX_OVERLAP = 0.98
 MIN_SHARED_BOXES = 0.5  # rounding reorders boxes whose scores nearly tie
 
 
-def as_stored(returned: object, samples: int, recipe: Recipe) -> Outputs:
+def as_stored(returned: Any, samples: int, recipe: Recipe) -> Outputs:
     """An extractor's result in a store's number formats, or an error that says what is wrong."""
     outputs = dict(returned) if isinstance(returned, Mapping) else {"values": returned}
     if problem := _problem(outputs, samples, recipe.feature):
