@@ -74,6 +74,7 @@ def run(*command):
     done = subprocess.run([*map(str, command)], capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
+    return done.stdout
 
 
 def command_seconds(*command):

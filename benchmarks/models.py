@@ -10,10 +10,8 @@ STEPS, BATCH = 600, 64
 def measure(bench):
     workspace = small_features(bench)
     for model in TRANSLATORS:
-        steps = workspace.varied(
-            translator={"model": model, "size": "small"},
-            training={"steps": STEPS, "batch_size": BATCH},
-            search={"beam": 1},
-        )
-        steps.train()
-        yield Row(f"{model}, {STEPS} steps of {BATCH}", "BLEU", [steps.evaluate()["all"]["bleu"]])
+        chosen = {"translator.model": model, "translator.size": "small", "search.beam": 1}
+        chosen |= {"training.steps": STEPS, "training.batch_size": BATCH}
+        pipeline = workspace.with_settings(chosen)
+        pipeline.train()
+        yield Row(f"{model}, {STEPS} steps of {BATCH}", "BLEU", [pipeline.evaluate().all.bleu])

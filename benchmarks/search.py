@@ -3,14 +3,14 @@
 from unittest.mock import patch
 
 import torch
+from vidmt.pipeline.translation.translate.stores import stores_for
 
 from benchmarks.baselines.translation import Uncached
 from benchmarks.measure import Row, alternately, seconds
 from benchmarks.simulated import full_size_objects, small_features
 from vidmt.config import SearchSettings
-from vidmt.pipeline.translate import system
-from vidmt.pipeline.translate.batches import Example, available
-from vidmt.pipeline.translate.stores import stores_for
+from vidmt.pipeline.translation.batches import Example, available
+from vidmt.pipeline.translation.translate import system
 
 SENTENCES = 128
 

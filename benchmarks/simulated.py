@@ -1,14 +1,13 @@
 """A workspace with captions and simulated features."""
 
 import json
-import runpy
 import sys
 
 import numpy as np
 
 from benchmarks.measure import run
+from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.importing import import_features
-from vidmt.pipeline.steps import Steps
 
 SETTINGS = """
 device = "{device}"
@@ -24,38 +23,39 @@ model = "imported"
 FULL_SIZE = (10, 36, 2048)
 
 
-def small_features(bench):
+def small_features(bench, folder=None):
     """The real captions, with all that `tools/proxy_features.py` writes at its default size."""
     if bench.shared is None:
         raise SystemExit("this benchmark needs real captions in VIDMT_SHARED")
-    steps = _workspace(bench, bench.shared / "vatex")
-    run(sys.executable, bench.shared / "tools/proxy_features.py", bench.folder / "proxy")
+    folder = folder or bench.folder
+    pipeline = _workspace(bench, folder, bench.shared / "vatex")
+    run(sys.executable, bench.shared / "tools/proxy_features.py", folder / "proxy")
     for feature, name in {"motion": "motion.zip", "objects": "objects"}.items():
-        import_features(steps.workspace, feature, bench.folder / "proxy" / name)
-    return steps
+        import_features(pipeline.workspace, feature, folder / "proxy" / name)
+    return pipeline
 
 
-def full_size_objects(bench, clips):
-    """Only the first training clips get them. Without real captions, words are random."""
-    captions = bench.shared / "vatex" if bench.shared else _random_captions(bench.folder)
-    steps, random = _workspace(bench, captions), np.random.default_rng(0)
-    tool = runpy.run_path(str(bench.shared / "tools/proxy_features.py")) if bench.shared else None
+def full_size_objects(bench, clips=None):
+    """The first `clips` of train, and all of dev, get one random array; its values cost nothing.
+
+    A GPU gets random words, whose vocabularies are as large as those of the whole of VATEX.
+    """
+    real = bench.shared and bench.device == "cpu"
+    captions = bench.shared / "vatex" if real else _random_captions(bench.folder)
+    pipeline = _workspace(bench, bench.folder, captions)
+    np.save(bench.folder / "one.npy", np.random.default_rng(0).random(FULL_SIZE).astype("f2"))
     (files := bench.folder / "objects").mkdir()
-    for record in json.loads((captions / "train.json").read_bytes())[:clips]:
-        clip, words = record["videoID"], record["enCap"][:5]
-        values = (
-            tool["objects"](clip, words, *FULL_SIZE) if tool else random.random(FULL_SIZE, "f4")
-        )
-        np.save(files / f"{clip}.npy", values)
-    import_features(steps.workspace, "objects", files)
-    return steps
+    for split, count in {"train": clips, "dev": None}.items():
+        for record in json.loads((captions / f"{split}.json").read_bytes())[:count]:
+            (files / f"{record['videoID']}.npy").symlink_to(bench.folder / "one.npy")
+    import_features(pipeline.workspace, "objects", files)
+    return pipeline
 
 
-def _workspace(bench, captions):
-    (bench.folder / "vidmt.toml").write_text(
-        SETTINGS.format(device=bench.device, captions=captions)
-    )
-    return Steps.open(bench.folder, [], None)
+def _workspace(bench, folder, captions):
+    folder.mkdir(exist_ok=True)
+    (folder / "vidmt.toml").write_text(SETTINGS.format(device=bench.device, captions=captions))
+    return Pipeline(folder)
 
 
 def _random_captions(folder):

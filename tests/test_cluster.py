@@ -24,7 +24,7 @@ from vidmt.errors import DamagedData
 from vidmt.flows.cluster import crew_for
 from vidmt.pipeline.extract.staging import check_reach
 from vidmt.pipeline.extract.work import Work
-from vidmt.pipeline.translate.translator import Translator
+from vidmt.pipeline.translation.translate.translator import Translator
 from vidmt.pipeline.upkeep.gc import collect_garbage
 from vidmt.pipeline.upkeep.verify import verify
 from vidmt.storage.locations import locate, remote_versions, remove_tree

@@ -1,28 +1,28 @@
 """The settings of a workspace, with their defaults and bounds."""
 
 from typing import Annotated, Literal
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
 )
 
+from vidmt.hyperparameters import Section, TrainingConfig
+
 Feature = Literal["appearance", "motion", "objects"]
 Column = Literal["clip", "source", "target", "path", "url", "start", "end"]
 MASKS = r"color|noun|verb|progressive:\d+"
 Share = Annotated[float, Field(ge=0, le=1)]
+Choices = Annotated[list[JsonValue], Field(min_length=1)]
 Bucket = Annotated[str, Field(pattern=r"^s3://[\w.-]+(/[^*?\[#]*)?$")]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class AlignedFiles(Section):
@@ -102,9 +102,12 @@ class StorageSettings(Section):
 
 
 class TranslatorSettings(Section):
+    """Any further key is a field of the model's own config, such as `layers`."""
+
+    model_config = ConfigDict(extra="allow")
+
     model: str = "spatial-han"
     streams: list[Feature] | None = None  # unset: the model's own default
-    middle: Literal["none", "gru", "lstm"] = "none"
     size: Literal["paper", "small"] = "paper"
     missing: Literal["mask", "drop"] = "mask"
     drop_without: list[Feature] | None = None  # what "drop" looks for; unset: the streams
@@ -112,23 +115,20 @@ class TranslatorSettings(Section):
     mask: str | None = Field(None, pattern=rf"^({MASKS})$")
 
 
-class TrainingSettings(Section):
-    """What is left unset comes from the model's own regimen."""
-
-    minutes: PositiveFloat | None = None
-    steps: PositiveInt | None = None
-    seed: NonNegativeInt = 0
-    batch_size: PositiveInt | None = None
-    learning_rate: PositiveFloat | None = None
-    max_length: PositiveInt | None = None
-    patience: PositiveInt = 10
-    precision: Literal["fast", "exact"] = "fast"
-    processes: int = Field(1, ge=1, le=64)
-
-
 class SearchSettings(Section):
     beam: int = Field(5, ge=1, le=100)
     length_penalty: float | None = Field(None, ge=0, le=5)  # unset: the run's own
+
+
+def _dotted_keys(table: object, prefix: str = "") -> object:
+    """TOML reads `training.seed = ...` without quotes as nested tables."""
+    if not isinstance(table, dict):
+        return table
+    flat = {}
+    for key, value in table.items():
+        inner = _dotted_keys(value, f"{prefix}{key}.")
+        flat |= inner if isinstance(inner, dict) else {prefix + key: value}
+    return flat
 
 
 class StudySettings(Section):
@@ -138,11 +138,14 @@ class StudySettings(Section):
     streams: list[list[Feature]] = []
     masks: list[Annotated[str, Field(pattern=rf"^(none|{MASKS})$")]] = []
     seeds: list[NonNegativeInt] = []
+    vary: Annotated[dict[str, Choices], BeforeValidator(_dotted_keys)] = {}  # by setting
 
 
 def _known_zone(name: str) -> str:
-    if name != "UTC" and name not in available_timezones():
-        raise ValueError("not a time zone such as Europe/Paris")
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("not a time zone such as Europe/Paris") from None
     return name
 
 
@@ -167,7 +170,7 @@ class Config(Section):
     features: FeaturesSettings = FeaturesSettings()
     extraction: ExtractionSettings = ExtractionSettings()
     translator: TranslatorSettings = TranslatorSettings()
-    training: TrainingSettings = TrainingSettings()
+    training: TrainingConfig = TrainingConfig()  # the keys that are set override the model's own
     search: SearchSettings = SearchSettings()
     study: StudySettings = StudySettings()
     storage: StorageSettings = StorageSettings()

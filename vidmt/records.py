@@ -105,3 +105,18 @@ class Recipe:
     def to_json(self) -> dict[str, Any]:
         # Unset fields are left out, so that adding one renames no store.
         return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class InputSizes:
+    """What the data decides about a translator.
+
+    Attributes:
+        source_vocabulary: The number of source tokens.
+        target_vocabulary: The number of target tokens.
+        streams: The width of each stream's features. It is empty for a text-only run.
+    """
+
+    source_vocabulary: int
+    target_vocabulary: int
+    streams: dict[str, int]

@@ -5,10 +5,10 @@ import os
 import torch
 
 from vidmt.models.catalogue import translator_class
-from vidmt.models.translators.base import Interface, Shape
 from vidmt.models.translators.inputs import END, NO_CLIP, PAD, Source, Video
-from vidmt.models.translators.layers import FeatureInput
-from vidmt.pipeline.translate.batches import pad
+from vidmt.models.translators.layers import Standardize
+from vidmt.pipeline.translation.batches import pad
+from vidmt.records import InputSizes
 
 DEVICE = torch.device(os.environ.get("VIDMT_TEST_DEVICE", "cpu"))
 WORDS, WIDTH = 24, 10
@@ -24,21 +24,25 @@ VARIANTS = [
     ("hierarchical-rnn", ["appearance"], "none"),
     ("transformer", [], "none"),
     ("vgt-shallow", ["motion"], "none"),
+    ("vgt-shallow", ["motion"], "paper"),
     ("vgt-deep", ["motion"], "none"),
     ("best", ["motion", "objects"], "none"),
 ]
 
 
-def tiny_model(name, streams, middle, seed=0):
+def tiny_model(name, streams, variant, seed=0):
     torch.manual_seed(seed)
-    shape = Shape(
-        embedding=16, width=16, layers=2, dropout=0.0, heads=2, feed_forward=24, gist=True
+    model_class, sizes = (
+        translator_class(name),
+        InputSizes(WORDS, WORDS, dict.fromkeys(streams, WIDTH)),
     )
-    model = translator_class(name)(
-        shape, Interface(WORDS, WORDS, dict.fromkeys(streams, WIDTH), middle)
-    )
+    tiny = {"embedding": 16, "width": 16, "layers": 2, "heads": 2, "feed_forward": 24}
+    preset = model_class.presets["paper" if variant == "paper" else "small"].model
+    changes = {key: 0 for key in dict(preset) if key.endswith("dropout") and key != "frame_dropout"}
+    changes |= tiny | ({"middle": variant} if variant in ("gru", "lstm") else {})
+    model = model_class(preset.model_copy(update=changes), sizes)
     for layer in model.modules():
-        if isinstance(layer, FeatureInput):
+        if isinstance(layer, Standardize):
             layer.calibrate(2 * torch.rand(9, WIDTH))
     model.output_bias.data[END] = 0.7  # so that searches end at different lengths
     return model.to(DEVICE).eval()
@@ -56,10 +60,10 @@ def random_batch(streams, seed, sentences=6):
     for name in streams:
         frames = torch.arange(4) < torch.randint(1, 5, (3, 1))
         boxes = torch.arange(BOXES[name]) < torch.randint(1, 4, (3, 4, 1))
-        real = frames[..., None] & boxes
-        values = torch.randn(*real.shape, WIDTH).masked_fill(~real[..., None], 99).half()
+        mask = frames[..., None] & boxes
+        values = torch.randn(*mask.shape, WIDTH).masked_fill(~mask[..., None], 99).half()
         videos[name] = Video(
-            values, real, torch.tensor([0, NO_CLIP, 0, 2, 1, 2])[torch.randperm(6)]
+            values, mask, torch.tensor([0, NO_CLIP, 0, 2, 1, 2])[torch.randperm(6)]
         )
     return Source(texts(), videos).to(DEVICE), texts().to(DEVICE)
 
@@ -68,10 +72,10 @@ def alone(source, row):
     """One sentence with no padding, and without the streams that it lacks."""
     videos = {}
     for name, video in source.videos.items():
-        if (clip := video.clip_of[row]) != NO_CLIP:
-            frames = int(video.real[clip].any(dim=-1).sum())
-            values, real = video.values[clip, :frames], video.real[clip, :frames]
-            videos[name] = Video(values[None], real[None], clip.new_zeros(1))
+        if (clip := video.clip_index[row]) != NO_CLIP:
+            frames = int(video.mask[clip].any(dim=-1).sum())
+            values, mask = video.values[clip, :frames], video.mask[clip, :frames]
+            videos[name] = Video(values[None], mask[None], clip.new_zeros(1))
     return Source(unpadded(source.tokens, row), videos)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.importing import import_features
-from vidmt.pipeline.steps import Steps
 from vidmt.pipeline.workspace import Workspace
 
 COMMAND = str(Path(sys.executable).with_name("vidmt"))
@@ -67,7 +67,7 @@ def write_rows(file, rows):
 
 
 def steps_in(folder, *overrides):
-    return Steps(Workspace.open(folder, overrides))
+    return Pipeline(Workspace.open(folder, overrides))
 
 
 def clip_workspace(folder, clips, *overrides):

@@ -15,29 +15,27 @@ Target = Annotated[Path | None, Argument(metavar="[DIR]", show_default=False)]
 
 def demo(
     target: Target = None,
-    folder: Folder = Path("demo"),
+    folder: Folder = None,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Run the whole job on drawn clips, with small pretrained models."""
-    from vidmt.pipeline.corpus.load import load_corpus
+    from vidmt.pipeline.api import Pipeline
     from vidmt.pipeline.demo.corpus import create_demo
-    from vidmt.pipeline.demo.senses import compare_senses
+    from vidmt.pipeline.demo.senses import with_senses
 
-    folder, overrides = target or folder, [*(overrides or []), "study.twin=true"]
+    folder, overrides = target or folder or Path("demo"), [*(overrides or []), "study.twin=true"]
     create_demo(folder)
     result = run_flow("run:run_flow", folder, overrides)
-    workspace = open_workspace(folder, overrides)
-    if "twin" not in result:
+    if result.twin is None:
         show(result, as_json, views.run)
-        return
-    runs = (workspace.runs.find(result[step]["run"]) for step in ("evaluate", "twin"))
-    show(result | {"senses": compare_senses(load_corpus(workspace), *runs)}, as_json, views.demo)
+    else:
+        show(with_senses(Pipeline(open_workspace(folder, overrides)), result), as_json, views.demo)
 
 
-def init(target: Target = None, folder: Folder = Path()) -> None:
+def init(target: Target = None, folder: Folder = None) -> None:
     """Write a vidmt.toml for VATEX with the default models."""
     from vidmt.pipeline.upkeep.init import create_workspace
 
-    file = create_workspace(target or folder)
+    file = create_workspace(target or folder or Path())
     print(f"Wrote {file}. Next, in that folder: `vidmt doctor`, then `vidmt run`.")

@@ -26,18 +26,18 @@ from vidmt.records import FEATURES
 
 def run_step(
     step: str,
-    folder: Path,
+    folder: Path | None,
     overrides: list[str] | None,
     limit: int | None,
     flow: bool,
     **options: Any,
-) -> dict[str, Any]:
-    from vidmt.pipeline.steps import Steps
+) -> Any:
+    from vidmt.pipeline.api import Pipeline
 
     workspace = open_workspace(folder, overrides, need_config=not options.get("paths"))
     if flow or (step == "extract" and workspace.config.extraction.cluster):
         return run_flow("run:step_flow", folder, overrides, step=step, limit=limit, options=options)
-    return getattr(Steps(workspace, limit), step)(**options)
+    return getattr(Pipeline(workspace, limit=limit), step)(**options)
 
 
 def run(
@@ -103,12 +103,13 @@ def import_(
 def train(
     folder: Folder = HERE,
     overrides: Overrides = None,
+    name: Annotated[str | None, Option(help="A name by which --run then finds the run.")] = None,
     limit: Limit = None,
     flow: Flow = False,
     as_json: Json = False,
 ) -> None:
     """Train a translator, or resume its training."""
-    show(run_step("train", folder, overrides, limit, flow), as_json, views.train)
+    show(run_step("train", folder, overrides, limit, flow, name=name), as_json, views.train)
 
 
 def evaluate(

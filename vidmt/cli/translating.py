@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -36,33 +36,32 @@ def translate(
     as_json: Json = False,
 ) -> None:
     """Translate sentences, with a stored clip, a new video file or neither."""
-    from vidmt.pipeline.translate.submission import write_submission
-    from vidmt.pipeline.translate.translator import Translator
+    from vidmt.pipeline.translation.translate.submission import write_submission
+    from vidmt.pipeline.translation.translate.translator import Translator
 
     _at_most_one({"TEXT": text, "--input": input_file, "--submission": submission})
     _at_most_one({"--video": video, "--clip": clip, "--clips": clips, "--submission": submission})
     translator = Translator(open_workspace(folder, overrides, need_config=not runs), runs or [])
     if submission:
-        result = {
-            "file": str(submission),
-            "sentences": write_submission(translator, submission, split),
-        }
-        show(
-            result,
-            as_json,
-            lambda r: print("Wrote {sentences:,} translations to {file}.".format(**r)),
-        )
+        written = write_submission(translator, submission, split)
+        show(written, as_json, lambda w: print(f"Wrote {w.sentences:,} translations to {w.file}."))
         return
     sentences = text.split("\n") if text is not None else _lines(input_file)
     ids = [line.strip() for line in read_lines(clips)] if clips else [clip] * len(sentences)
     if len(ids) != len(sentences):
         raise VidmtError(f"{clips} has {len(ids):,} lines, but the input has {len(sentences):,}")
     found = translator.n_best(sentences, n_best, [video] * len(sentences), ids)
-    rows = [
-        {"source": source, "translation": each[0].text, "n_best": [one._asdict() for one in each]}
-        for source, each in zip(sentences, found, strict=True)
-    ]
-    show(rows, as_json, _print_n_best if n_best > 1 else _print_best)
+    if as_json:
+        rows = [
+            {"source": source, "translation": each[0].text, "n_best": [e._asdict() for e in each]}
+            for source, each in zip(sentences, found, strict=True)
+        ]
+        show(rows, as_json, print)
+    elif n_best == 1:
+        sys.stdout.writelines(best.text + "\n" for best, *_ in found)
+    else:
+        for line, each in enumerate(found, start=1):
+            sys.stdout.writelines(f"{line}\t{score:.4f}\t{text}\n" for text, score in each)
 
 
 def _at_most_one(options: dict[str, object]) -> None:
@@ -75,30 +74,19 @@ def _lines(file: Path | None) -> list[str]:
     return read_standard_input() if file is None or str(file) == "-" else read_lines(file)
 
 
-def _print_best(rows: list[dict[str, Any]]) -> None:
-    sys.stdout.writelines(row["translation"] + "\n" for row in rows)
-
-
-def _print_n_best(rows: list[dict[str, Any]]) -> None:
-    for line, row in enumerate(rows, start=1):
-        sys.stdout.writelines(f"{line}\t{e['score']:.4f}\t{e['text']}\n" for e in row["n_best"])
-
-
 def score(
     hypotheses: Path,
     references: Path,
     language: Annotated[
-        str | None, Option(help="Of the references; Chinese is recognised.")
+        str | None, Option(help="Of the references; else their script decides.")
     ] = None,
     folder: Folder = HERE,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """BLEU and chrF of line-aligned files."""
-    from vidmt.pipeline.evaluate.metrics import score_files
+    from vidmt.pipeline.translation.evaluate.metrics import score_files
 
-    corpus = open_workspace(folder, overrides, need_config=False).config.corpus
-    language = language or (corpus.target if folder != HERE or overrides else None)
     show(score_files(hypotheses, references, language), as_json, views.score)
 
 
@@ -111,7 +99,7 @@ def mask(
 ) -> None:
     """Print each line tokenised and masked, as in Yang et al."""
     from vidmt.pipeline.corpus.rows import check_length
-    from vidmt.pipeline.text.masks import apply_mask
+    from vidmt.pipeline.translation.text.masks import apply_mask
 
     lines = _lines(file)
     for number, line in enumerate(lines, start=1):

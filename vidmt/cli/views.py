@@ -1,11 +1,22 @@
 """How each step's result reads in a terminal."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from vidmt.cli.output import table
 
+if TYPE_CHECKING:
+    from vidmt.pipeline.analysis.report.step import Report
+    from vidmt.pipeline.analysis.run_table import RunSummary
+    from vidmt.pipeline.demo.senses import DemoResult
+    from vidmt.pipeline.experiment import RunResult
+    from vidmt.pipeline.study import StudyResult
+    from vidmt.pipeline.translation.evaluate.metrics import FileScores
+    from vidmt.pipeline.translation.evaluate.result import Evaluation
+    from vidmt.pipeline.translation.train.result import TrainResult
+
 Result = dict[str, Any]
-GROUPS = ("all", "missing_video", "right_video", "withheld_video", "wrong_video")
 
 
 def fetch(result: Result) -> None:
@@ -28,70 +39,92 @@ def imported(result: Result) -> None:
     )
 
 
-def train(result: Result) -> None:
+def train(result: TrainResult) -> None:
+    counts = result.sentences
     print(
-        "{run}: {step:,} steps in {seconds:.0f} s on {sentences[trained_on]:,} pairs "
-        "({sentences[with_video]:,} with video; {sentences[too_long]:,} too long, "
-        "{sentences[dropped_without_video]:,} dropped); greedy dev BLEU {best_bleu:.2f}.".format(
-            **result
-        )
+        f"{result.run}: {result.step:,} steps in {result.seconds:.0f} s on {counts.trained_on:,} "
+        f"pairs ({counts.with_video:,} with video; {counts.too_long:,} too long, "
+        f"{counts.dropped_without_video:,} dropped); greedy dev BLEU {result.best_bleu:.2f}."
     )
 
 
-def evaluate(result: Result) -> None:
-    coverage = dict(result["coverage"])
+def evaluate(result: Evaluation) -> None:
+    coverage = dict(result.coverage)
     clips = coverage.pop("clips")
     had = "".join(f", {count:,} with {name}" for name, count in coverage.items())
-    print(f"{result['run']} on {result['split']} ({clips:,} clips{had}):")
-    if result["all"] is None:
-        print(f"No references, so nothing is scored. Translations: {result['translations']}")
+    only = f", only {result.subset}" if result.subset else ""
+    print(f"{result.run} on {result.split}{only} ({clips:,} clips{had}):")
+    if result.all is None:
+        print(f"No references, so nothing is scored. Translations: {result.translations}")
         return
-    rows = ([group.replace("_", " "), *result[group].values()] for group in GROUPS if result[group])
-    table(["sentences", "BLEU", "BLEU (zh)", "chrF", "count"], rows)
-    signatures(result)
+    names = {"all": "the subset"} if result.subset else {}
+    table(
+        ["sentences", "BLEU", "BLEU (zh)", "chrF", "count"],
+        (
+            [names.get(group, group.replace("_", " ")), s.bleu, s.bleu_zh, s.chrf, s.sentences]
+            for group, s in result.groups().items()
+        ),
+    )
+    _signatures(result.signatures)
 
 
-def signatures(result: Result) -> None:
-    for metric, signature in result["signatures"].items():
+def _signatures(signatures: dict[str, str]) -> None:
+    for metric, signature in signatures.items():
         print(f"{metric}: {signature}")
 
 
-def score(result: Result) -> None:
-    table(["BLEU", "BLEU (zh)", "chrF", "sentences"], [[*result.values()][:4]])
-    signatures(result)
+def score(result: FileScores) -> None:
+    row = [result.bleu, result.bleu_zh, result.chrf, result.sentences]
+    table(["BLEU", "BLEU (zh)", "chrF", "sentences"], [row])
+    _signatures(result.signatures)
 
 
-def _steps(result: Result) -> None:
-    for step, view in {
-        "fetch": fetch,
-        "extract": extract,
-        "train": train,
-        "evaluate": evaluate,
-    }.items():
-        if step in result:
-            view(result[step])
-    if twin := result.get("twin", {}).get("all"):
-        print(f"Its text-only twin scores {twin['bleu']:.2f} BLEU on all sentences.")
+def _steps(result: RunResult) -> None:
+    if result.fetch:
+        fetch(result.fetch)
+    if result.extract:
+        extract(result.extract)
+    if result.train:
+        train(result.train)
+    if result.evaluate:
+        evaluate(result.evaluate)
+    if result.twin and result.twin.all:
+        print(f"Its text-only twin scores {result.twin.all.bleu:.2f} BLEU on the same sentences.")
 
 
-def run(result: Result) -> None:
+def run(result: RunResult) -> None:
     _steps(result)
-    report(result["report"])
+    if result.report:
+        report(result.report)
 
 
-def report(result: Result) -> None:
-    print(f"\n{result['verdict']}\nReport: {result['report']}")
+def report(result: Report) -> None:
+    print(f"\n{result.verdict}\nReport: {result.report}")
 
 
-def study(result: Result) -> None:
-    from vidmt.pipeline.study.tables import tabulate
+def study(result: StudyResult) -> None:
+    from vidmt.pipeline.analysis.study.tables import tabulate
 
-    header, *rows = tabulate(result["rows"])
-    table(header, rows)
-    for row in result["rows"]:
-        if "video" in row:
-            print(f"{row['system']}, mask {row['mask']}. {row['video']['verdict']}")
-    print(f"\nTables: {', '.join(result['tables'])}\nReport: {result['report']}")
+    header, *rows = tabulate(result.rows)
+    table(map(str, header), rows)
+    for row in result.rows:
+        if row.video:
+            print(f"{row.system}, mask {row.mask}. {row.video.verdict}")
+    print(f"\nTables: {', '.join(result.tables)}\nReport: {result.report}")
+
+
+def runs(summaries: list[RunSummary]) -> None:
+    if not summaries:
+        print("There are no runs yet; `vidmt train` makes one.")
+    twins = {each.twin: each.run[-8:] for each in summaries}
+    rows = []
+    for each in summaries:
+        notes = [*each.names, *["default"] * each.default, *["unfinished"] * (not each.finished)]
+        notes += [f"twin of {twins[each.run]}"] if each.run in twins else []
+        settings = ", ".join(f"{key.rpartition('.')[2]}={v}" for key, v in each.settings.items())
+        scores = [each.steps, each.dev_bleu, each.test_bleu]
+        rows.append([each.run, ", ".join(notes), f"{each.date:%Y-%m-%d %H:%M}", *scores, settings])
+    table(["run", "", "date", "steps", "dev BLEU", "test BLEU", "settings that differ"], rows)
 
 
 def sheet(result: Result) -> None:
@@ -109,23 +142,29 @@ def tally(result: Result) -> None:
         table(["mean edit distance", "characters"], distances)
 
 
-def demo(result: Result) -> None:
-    senses = result["senses"]
+def demo(result: DemoResult) -> None:
+    senses = result.senses
     _steps(result)
-    print(f"\nThe right sense, on {senses['sentences']} unseen sentences that have a video:")
-    shares = (
-        [name.replace("_", " "), f"{each['nouns']:.0%}", f"{each['verbs']:.0%}"]
-        for name, each in senses["accuracy"].items()
+    print(f"\nThe right sense, on {senses.sentences} unseen sentences that have a video:")
+    table(
+        ["", "nouns", "verbs"],
+        (
+            [name.replace("_", " "), f"{each['nouns']:.0%}", f"{each['verbs']:.0%}"]
+            for name, each in senses.accuracy.items()
+        ),
     )
-    table(["", "nouns", "verbs"], shares)
     table(
         ["English", "reference", "with video", "text only"],
-        (e.values() for e in senses["examples"]),
+        (
+            [each.source, each.reference, each.with_video, each.text_only]
+            for each in senses.examples
+        ),
     )
-    report(result["report"])
+    if result.report:
+        report(result.report)
 
 
-def deploy(pools: Result) -> None:
+def deploy(pools: dict[str, str]) -> None:
     table(["deployment", "work pool"], pools.items())
     for pool in sorted(set(pools.values())):
         print(f"Start a worker with: prefect worker start --pool {pool}")

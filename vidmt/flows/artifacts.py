@@ -1,10 +1,11 @@
 """Results in brief, attached to the flow run for Prefect's UI."""
 
-from typing import Any
-
 from prefect.artifacts import create_markdown_artifact
 
-from vidmt.pipeline.study.tables import as_markdown, tabulate
+from vidmt.pipeline.analysis.report.step import Report
+from vidmt.pipeline.analysis.study.tables import Table, as_markdown, tabulate
+from vidmt.pipeline.study import StudyResult
+from vidmt.pipeline.translation.evaluate.result import Evaluation
 from vidmt.pipeline.upkeep.status import status
 from vidmt.pipeline.workspace import Workspace
 
@@ -22,17 +23,19 @@ def attach_coverage(workspace: Workspace) -> None:
     create_markdown_artifact(f"{as_markdown(splits)}\n{as_markdown(reasons)}", key="coverage")
 
 
-def attach_report(report: dict[str, Any], evaluation: dict[str, Any]) -> None:
-    scores = [["Sentences", "BLEU", "chrF", "Count"]] + [
-        [group.replace("_", " "), each["bleu"], each["chrf"], each["sentences"]]
-        for group, each in evaluation.items()
-        if isinstance(each, dict) and "sentences" in each
+def attach_report(report: Report, evaluation: Evaluation) -> None:
+    scores: Table = [
+        ["Sentences", "BLEU", "chrF", "Count"],
+        *(
+            [group.replace("_", " "), each.bleu, each.chrf, each.sentences]
+            for group, each in evaluation.groups().items()
+        ),
     ]
-    where = as_markdown([["Run", "Full report"], [evaluation["run"], report["report"]]])
+    where = as_markdown([["Run", "Full report"], [evaluation.run, report.report]])
     create_markdown_artifact(
-        f"**{report['verdict']}**\n\n{as_markdown(scores)}\n{where}", key="report"
+        f"**{report.verdict}**\n\n{as_markdown(scores)}\n{where}", key="report"
     )
 
 
-def attach_study(study: dict[str, Any]) -> None:
-    create_markdown_artifact(as_markdown(tabulate(study["rows"])), key=f"study-{study['study']}")
+def attach_study(study: StudyResult) -> None:
+    create_markdown_artifact(as_markdown(tabulate(study.rows)), key=f"study-{study.study}")

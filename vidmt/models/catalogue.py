@@ -1,54 +1,75 @@
-"""Every model by name. A model's module is imported only when it is asked for."""
+"""Every translator by name. A model's module is imported only when it is asked for."""
 
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from vidmt.errors import unknown
-from vidmt.records import Recipe
+from vidmt.errors import VidmtError, unknown
+from vidmt.hyperparameters import ModelConfig
+from vidmt.models.plugins import import_class
+from vidmt.models.translators import configs
+
+if TYPE_CHECKING:
+    from vidmt.models.translators.base import TranslationModel
 
 
 class Listing(NamedTuple):
-    home: str
+    """What commands that load no torch need to know of one of vidmt's translators."""
+
+    location: str
+    config: type[ModelConfig]
     streams: list[str]  # read unless the settings name others
-    twin: str  # the same model without video
+    text_model: str  # the same model without video
 
 
 TRANSLATORS = {
-    "spatial-han": Listing("spatial_han:SpatialHan", ["objects"], "spatial-han"),
-    "text-rnn": Listing("attentive_rnn:TextRnn", [], "text-rnn"),
-    "hierarchical-rnn": Listing("attentive_rnn:HierarchicalRnn", ["motion"], "text-rnn"),
-    "transformer": Listing("transformer:Transformer", [], "transformer"),
-    "vgt-shallow": Listing("vgt:VgtShallow", ["motion"], "transformer"),
-    "vgt-deep": Listing("vgt:VgtDeep", ["motion"], "transformer"),
-    "best": Listing("best:Best", ["objects"], "best"),
+    "spatial-han": Listing(
+        "spatial_han:SpatialHan", configs.SpatialHanConfig, ["objects"], "spatial-han"
+    ),
+    "text-rnn": Listing("attentive_rnn:TextRnn", configs.RnnConfig, [], "text-rnn"),
+    "hierarchical-rnn": Listing(
+        "attentive_rnn:HierarchicalRnn", configs.RnnConfig, ["motion"], "text-rnn"
+    ),
+    "transformer": Listing("transformer:Transformer", configs.TransformerConfig, [], "transformer"),
+    "vgt-shallow": Listing("vgt:VgtShallow", configs.VgtShallowConfig, ["motion"], "transformer"),
+    "vgt-deep": Listing("vgt:VgtDeep", configs.VgtConfig, ["motion"], "transformer"),
+    "best": Listing("best:Best", configs.BestConfig, ["objects"], "best"),
 }
-
-# The first whose test accepts a model's name.
-EXTRACTORS = {
-    "appearance": [(lambda name: True, "appearance:Appearance")],
-    "motion": [(lambda name: True, "motion:Motion")],
-    "objects": [
-        (lambda name: ".yaml" in name, "detectron:Detectron"),
-        (lambda name: "/" in name, "detr:Detr"),
-        (lambda name: True, "faster_rcnn:FasterRcnn"),
-    ],
-}
+BUILT_IN_FIELDS = {field for each in TRANSLATORS.values() for field in each.config.model_fields}
 
 
-def listing(model: str) -> Listing:
-    if model not in TRANSLATORS:
-        raise unknown("translator.model", model, TRANSLATORS)
-    return TRANSLATORS[model]
+def is_plugin(model: str) -> bool:
+    """Whether this names a user's own class, as "package.module:Class"."""
+    return ":" in model
+
+
+def translator_class(model: str) -> "type[TranslationModel]":
+    if not is_plugin(model):
+        return resolve_name(f"vidmt.models.translators.{_listing(model).location}")
+    from vidmt.models.translators.base import TranslationModel
+
+    found = import_class(model, TranslationModel)
+    if not found.presets:
+        raise VidmtError(f"{model} has no presets")
+    return found
+
+
+def config_class(model: str) -> type[ModelConfig]:
+    if not is_plugin(model):
+        return _listing(model).config
+    return type(next(iter(translator_class(model).presets.values())).model)
 
 
 def default_streams(model: str) -> list[str]:
-    return listing(model).streams
+    if is_plugin(model):
+        return list(translator_class(model).readable[:1])
+    return _listing(model).streams
 
 
-def translator_class(model: str) -> Any:
-    return resolve_name(f"vidmt.models.translators.{listing(model).home}")
+def text_model(model: str) -> str:
+    return model if is_plugin(model) else _listing(model).text_model
 
 
-def extractor_class(recipe: Recipe) -> Any:
-    home = next(home for accepts, home in EXTRACTORS[recipe.feature] if accepts(recipe.model))
-    return resolve_name(f"vidmt.models.extractors.{home}")
+def _listing(model: str) -> Listing:
+    if model not in TRANSLATORS:
+        raise unknown("translator.model", model, TRANSLATORS)
+    return TRANSLATORS[model]

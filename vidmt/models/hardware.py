@@ -1,7 +1,10 @@
 """Choosing a device, and the number format that is fast on it."""
 
 import ctypes
+import os
 import platform
+import shutil
+import subprocess
 
 import torch
 
@@ -13,13 +16,34 @@ M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 def choose_device(setting: str) -> torch.device:
     if setting == "auto":
         setting = "cuda" if torch.cuda.is_available() else "cpu"
+        if setting == "cpu" and _machine_has_gpu():
+            raise VidmtError(
+                f"this machine has an NVIDIA GPU, but torch {torch.__version__} cannot use it; "
+                "install a build of torch that suits its driver, or set device = 'cpu'"
+            )
     device = torch.device(setting)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise VidmtError(
-            f"device = '{setting}', but torch sees {torch.cuda.device_count()} GPUs; "
-            "`vidmt doctor` checks the set-up"
-        )
+    if device.type == "cuda":
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise VidmtError(
+                f"device = '{setting}', but torch sees {torch.cuda.device_count()} GPUs; "
+                "`vidmt doctor` checks the set-up"
+            )
+        avoid_triton()
     return device
+
+
+def _machine_has_gpu() -> bool:
+    """A scheduler that gives a job no GPU hides them all through this variable."""
+    program = shutil.which("nvidia-smi")
+    if not program or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
+        return False
+    return subprocess.run([program, "-L"], capture_output=True).stdout.startswith(b"GPU")
+
+
+def avoid_triton() -> None:
+    """Recent torch sends some matrix products to Triton, which crashes without a C compiler."""
+    if native := getattr(torch.backends, "python_native", None):
+        native.triton.enabled = False
 
 
 def choose_devices(setting: str, count: int) -> list[torch.device]:
@@ -35,8 +59,14 @@ def working_dtype(device: torch.device, precision: str) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = _cpu_has_bfloat16()
     return torch.bfloat16 if native and precision == "fast" else torch.float32
+
+
+def _cpu_has_bfloat16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()  # torch 2.10 has no public way
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:

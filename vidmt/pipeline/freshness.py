@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.streams import streams
 from vidmt.records import short_hash
 from vidmt.storage.files import read_json, write_json
 
@@ -10,18 +11,20 @@ from vidmt.storage.files import read_json, write_json
 class Freshness:
     """Measured from the last training, not the last refresh, so that small changes add up."""
 
-    def __init__(self, steps: Steps) -> None:
-        workspace, config = steps.workspace, steps.workspace.config
-        self._least = config.refresh.min_change
-        names = [workspace.recipe(feature).name for feature in workspace.streams]
+    def __init__(self, inputs: Inputs) -> None:
+        workspace, config = inputs.workspace, inputs.config
+        self._min_change = config.refresh.min_change
+        names = [workspace.recipe(feature).name for feature in streams(config)]
         settings = [
-            each.model_dump(exclude_defaults=True) for each in (config.translator, config.training)
+            config.translator.model_dump(exclude_defaults=True),
+            config.training.model_dump(exclude_unset=True),
         ]
-        self._file = workspace.trained / f"{short_hash([settings, steps.limit])}.json"
-        self._now = {name: workspace.store(name).checksums(steps.corpus.clips) for name in names}
+        self._file = workspace.trained / f"{short_hash([settings, inputs.limit])}.json"
+        self._now = {name: workspace.store(name).checksums(inputs.corpus.clips) for name in names}
 
     def mark_trained(self) -> None:
-        write_json(self._file, self._now)
+        if self._now != self._then or not self._file.exists():
+            write_json(self._file, self._now)
 
     @cached_property
     def _then(self) -> dict[str, dict[str, int]]:
@@ -44,4 +47,4 @@ class Freshness:
 
     @property
     def calls_for_training(self) -> bool:
-        return self.share > self._least
+        return self.share > self._min_change

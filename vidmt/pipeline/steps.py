@@ -69,7 +69,7 @@ class Steps:
 
     def train(self, latest: bool = True) -> dict[str, Any]:
         """The `latest` run is the one that other commands use by default."""
-        from vidmt.pipeline.train.step import train
+        from vidmt.pipeline.translation.train.step import train
 
         with self.workspace.ledger() as ledger:
             ledger.set_corpus(self.whole_corpus.clips.values())
@@ -93,14 +93,14 @@ class Steps:
         return twin
 
     def evaluate(self, run: str | None = None, split: str | None = None) -> dict[str, Any]:
-        from vidmt.pipeline.evaluate.step import evaluate
+        from vidmt.pipeline.translation.evaluate.step import evaluate
 
         return evaluate(
             self.workspace, self.corpus, self.workspace.runs.find(run), split or self.split
         )
 
     def report(self, run: str | None = None, split: str | None = None) -> dict[str, Any]:
-        from vidmt.pipeline.report.step import report
+        from vidmt.pipeline.analysis.report.step import report
 
         if run is None and not self.workspace.runs.has_latest:
             return report(self.workspace, Corpus({}, {}), None, "")

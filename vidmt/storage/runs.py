@@ -1,94 +1,15 @@
-"""A run: one folder that holds a trained translator and all that is needed to trust it."""
+"""A workspace's runs, and finding the one that a user means."""
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from vidmt.config import Config
-from vidmt.errors import VidmtError, unknown
-from vidmt.records import Recipe
-from vidmt.storage.files import read_json, require_format, write_bytes, write_json
+from vidmt.errors import VidmtError, some, unknown
+from vidmt.progress import log
+from vidmt.storage.files import write_bytes
+from vidmt.storage.run import DESCRIPTION, Run
 
-FORMAT = 2
-
-
-@dataclass
-class Run:
-    folder: Path
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
-
-    @property
-    def weights(self) -> Path:
-        return self.folder / "model.safetensors"
-
-    @property
-    def lexicon(self) -> Path:
-        return self.folder / "lexicon.safetensors"
-
-    @property
-    def priors(self) -> Path:
-        return self.folder / "priors.safetensors"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.folder / "checkpoint.safetensors"
-
-    def evaluation(self, split: str) -> Path:
-        return self.folder / f"evaluation-{split}.json"
-
-    def translations(self, split: str) -> dict[str, dict[str, str]]:
-        """By condition and sentence id, as the last evaluation left them."""
-        return read_json(self.evaluation(split))["translations"]
-
-    @property
-    def twin(self) -> "Run | None":
-        """The same model trained without video, if it stands beside this one."""
-        if not (self.folder / "TWIN").exists():
-            return None
-        twin = Run(self.folder.with_name((self.folder / "TWIN").read_text()))
-        return twin if twin.finished else None
-
-    def pair_with(self, twin: str) -> None:
-        write_bytes(self.folder / "TWIN", twin.encode())
-
-    @property
-    def started(self) -> bool:
-        return (self.folder / "run.json").exists()
-
-    @property
-    def finished(self) -> bool:
-        return (self.folder / "training.json").exists()
-
-    def start(self, description: dict[str, Any], clips: dict[str, dict[str, int]]) -> None:
-        """`clips` gives, for each stream, the checksum of each clip that the run may see."""
-        write_json(self.folder / "clips.json", clips)
-        write_json(self.folder / "run.json", {"vidmt_format": FORMAT, **description}, indent=2)
-
-    def finish(self, outcome: dict[str, Any]) -> None:
-        write_json(self.folder / "training.json", outcome, indent=2)
-        self.checkpoint.unlink(missing_ok=True)
-
-    @cached_property
-    def description(self) -> dict[str, Any]:
-        description = read_json(self.folder / "run.json")
-        require_format(self.folder, description["vidmt_format"], FORMAT)
-        return description
-
-    @property
-    def outcome(self) -> dict[str, Any]:
-        return read_json(self.folder / "training.json")
-
-    @property
-    def config(self) -> Config:
-        return Config.model_validate(self.description["config"])
-
-    @property
-    def recipes(self) -> dict[str, Recipe]:
-        return {name: Recipe(**recipe) for name, recipe in self.description["recipes"].items()}
+ALIAS = re.compile(r"\w[\w.+-]{0,99}")
 
 
 @dataclass
@@ -96,24 +17,72 @@ class Runs:
     folder: Path
 
     def all(self) -> list[Run]:
-        return [Run(file.parent) for file in sorted(self.folder.glob("*/run.json"))]
+        """Other tools also write `runs/*/run.json`, but without vidmt's format number."""
+        files = sorted(self.folder.glob(f"*/{DESCRIPTION}"))
+        return [Run(file.parent) for file in files if b'"vidmt_format"' in file.read_bytes()]
 
     @property
-    def has_latest(self) -> bool:
-        return (self.folder / "LATEST").exists()
+    def default(self) -> Run | None:
+        """The run last asked of `train`; if that is gone, the newest that remains."""
+        if (marked := self._marked) and marked.finished:
+            return marked
+        finished = [run for run in self.all() if run.finished]
+        twins = {twin.name for run in finished if (twin := run.twin)}
+        return max(
+            finished,
+            key=lambda run: (not run.spec.limit, run.name not in twins, run.modified),
+            default=None,
+        )
 
-    def mark_latest(self, run: Run) -> None:
-        write_bytes(self.folder / "LATEST", run.name.encode())
+    def make_default(self, run: Run) -> None:
+        """A trial with `--limit` never displaces a run on the whole corpus."""
+        present, marked = self.default, self._marked
+        if run.spec.limit and present and not present.spec.limit:
+            log.info(f"{present.name} stays the default run, since {run.name} has a --limit.")
+        elif not marked or marked.name != run.name:
+            write_bytes(self.folder / "LATEST", run.name.encode())
+
+    @property
+    def unmarked(self) -> bool:
+        """Whether no run that was asked of `train` is left."""
+        return not ((marked := self._marked) and marked.finished)
+
+    @property
+    def _marked(self) -> Run | None:
+        file = self.folder / "LATEST"
+        return Run(self.folder / file.read_text().strip()) if file.exists() else None
 
     def find(self, name: str | Path | None = None) -> Run:
-        """A finished run by name or folder; by default the one last asked of `train`."""
+        """A finished run, by its folder, a name that it was given, or a unique part of its own."""
         if name is None:
-            if not self.has_latest:
+            if not (run := self.default):
                 raise VidmtError(f"{self.folder} holds no finished run; run `vidmt train`")
-            name = (self.folder / "LATEST").read_text().strip()
-        for run in (Run(self.folder / name), Run(Path(name))):
-            if run.finished:
-                return run
-            if run.started:
-                raise VidmtError(f"{run.folder} is unfinished; `vidmt train` resumes it")
-        raise unknown("run", str(name), (run.name for run in self.all()))
+            if (marked := self._marked) and marked.name != run.name:
+                log.warning(f"The latest run, {marked.name}, is gone; using {run.name}.")
+            return run
+        folders = (Run(self.folder / name), Run(Path(name).absolute()))
+        run = next((each for each in folders if each.started), None) or self.named(str(name))
+        if not run.finished:
+            raise VidmtError(f"{run.folder} is unfinished; `vidmt train` resumes it")
+        return run
+
+    def named(self, name: str, partly: bool = True) -> Run:
+        """One of this workspace's runs, finished or not. Its hash counts as its whole name."""
+        runs = self.all()
+        found = [run for run in runs if name in (run.name, run.name[-8:], *run.aliases)]
+        found = found or [run for run in runs if partly and name and name in run.name]
+        if len(found) > 1:
+            raise VidmtError(f"'{name}' fits several runs: {some([run.name for run in found])}")
+        if not found:
+            raise unknown("run", name, (each for run in runs for each in (run.name, *run.aliases)))
+        return found[0]
+
+    def check_alias(self, alias: str, run: Run) -> None:
+        if not ALIAS.fullmatch(alias):
+            raise VidmtError(f"--name {alias!r}: use letters, digits, '.', '+', '-' and '_'")
+        for other in self.all():
+            if other.name != run.name and alias in (other.name, *other.aliases):
+                raise VidmtError(
+                    f"'{alias}' already names {other.name}, whose settings or data differ; "
+                    f"choose another name, or remove that run with `vidmt runs rm {alias}`"
+                )

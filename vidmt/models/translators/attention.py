@@ -6,10 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.loop import Reused, reused
+from vidmt.models.translators.inputs import Video
 from vidmt.models.translators.memory import Memory
+from vidmt.models.translators.shared_weights import SharedWeight, shared_weight
 
-NEVER = -1e9  # not infinity: a frame that is all padding must not give NaN
+MASKED_SCORE = -1e9  # not infinity: a frame that is all padding must not give NaN
 
 
 class Attended(NamedTuple):
@@ -20,25 +21,27 @@ class Attended(NamedTuple):
 Reader = Callable[[Tensor], Attended]
 
 
-def weigh(scores: Tensor, real: Tensor) -> Tensor:
-    return torch.where(real, scores, NEVER).softmax(dim=-1)
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    return torch.where(mask, scores, MASKED_SCORE).softmax(dim=-1)
 
 
 def dot_reader(memory: Memory) -> Reader:
     """Scaled dot-product attention of [rows, ..., Q, D] over a memory's items."""
-    keys, values = Reused(memory.keys.mT), Reused(memory.values)
-    scale, real = memory.keys.shape[-1] ** -0.5, memory.real.unsqueeze(-2)
+    keys, values = SharedWeight(memory.keys.mT), SharedWeight(memory.values)
+    scale, mask = memory.keys.shape[-1] ** -0.5, memory.mask.unsqueeze(-2)
 
     def read(queries: Tensor) -> Attended:
-        weights = weigh(queries @ keys * scale, real)
+        weights = masked_softmax(queries @ keys * scale, mask)
         return Attended(weights @ values, weights)
 
     return read
 
 
-def attend_once(query: Tensor, items: Tensor, real: Tensor) -> Attended:
+def attend_once(query: Tensor, items: Tensor, mask: Tensor) -> Attended:
     """Dot-product attention of [..., D] over items [..., items, D] that are its alone."""
-    weights = weigh((items * query.unsqueeze(-2)).sum(dim=-1) * query.shape[-1] ** -0.5, real)
+    weights = masked_softmax(
+        (items * query.unsqueeze(-2)).sum(dim=-1) * query.shape[-1] ** -0.5, mask
+    )
     return Attended((weights.unsqueeze(-1) * items).sum(dim=-2), weights)
 
 
@@ -59,8 +62,8 @@ class GeneralAttention(nn.Module):
         self.key = nn.Linear(inputs, width, bias=False)
         self.value = nn.Linear(inputs, width)
 
-    def remember(self, items: Tensor, real: Tensor, clip_of: Tensor | None = None) -> Memory:
-        return Memory(self.key(items), self.value(items), real, clip_of)
+    def project_kv(self, items: Tensor, mask: Tensor, video: Video | None = None) -> Memory:
+        return Memory(self.key(items), self.value(items), mask, video)
 
     def reader(self, memory: Memory) -> Reader:
         return per_sentence(memory, dot_reader(memory))
@@ -75,11 +78,11 @@ class AdditiveAttention(GeneralAttention):
         self.score = nn.Linear(width, 1, bias=False)
 
     def reader(self, memory: Memory) -> Reader:
-        query, values = reused(self.query), Reused(memory.values)
+        query, values = shared_weight(self.query), SharedWeight(memory.values)
 
         def read(hidden: Tensor) -> Attended:
             energy = torch.tanh((hidden @ query)[:, :, None] + memory.keys[:, None])
-            weights = weigh(self.score(energy)[..., 0], memory.real[:, None])
+            weights = masked_softmax(self.score(energy)[..., 0], memory.mask[:, None])
             return Attended(weights @ values, weights)
 
         return per_sentence(memory, read)

@@ -5,22 +5,28 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.attention import AdditiveAttention, Attended, weigh
-from vidmt.models.translators.base import (
-    SMALL_REGIMEN,
-    Context,
-    Interface,
-    Regimen,
-    Shape,
-    State,
+from vidmt.hyperparameters import TrainingConfig
+from vidmt.models.translators.attention import AdditiveAttention, Attended, masked_softmax
+from vidmt.models.translators.base import Preset
+from vidmt.models.translators.configs import RnnConfig
+from vidmt.models.translators.gru import BiGru, GruCell
+from vidmt.models.translators.incremental import (
+    DecoderState,
+    IncrementalModel,
+    Memories,
     Trace,
-    TranslationModel,
     record,
 )
-from vidmt.models.translators.gru import BiGru, GruCell
-from vidmt.models.translators.inputs import PAD, Source
+from vidmt.models.translators.inputs import Source
 from vidmt.models.translators.layers import Dropout, FeatureInput, positional_encoding
-from vidmt.models.translators.loop import reused
+from vidmt.models.translators.shared_weights import shared_weight
+from vidmt.records import InputSizes
+
+PAPER = Preset(
+    RnnConfig(embedding=1024, width=512, layers=2, dropout=0.5),
+    TrainingConfig(learning_rate=4e-4, schedule="plateau", weight_decay=1e-5, batch_size=64),
+)
+SMALL = Preset(RnnConfig(embedding=256, width=256, layers=1, dropout=0.25))
 
 
 class StreamAttention(nn.Module):
@@ -34,50 +40,45 @@ class StreamAttention(nn.Module):
 
     def forward(self, hidden: Tensor, streams: Tensor, present: Tensor) -> Attended:
         energy = torch.tanh(self.query(hidden)[:, :, None] + self.key(streams))
-        shares = weigh(self.score(energy)[..., 0], present)
+        shares = masked_softmax(self.score(energy)[..., 0], present)
         return Attended((shares[..., None] * streams).sum(dim=2), shares)
 
 
-class TextRnn(TranslationModel):
-    sizes: ClassVar = {
-        "paper": (
-            Shape(embedding=1024, width=512, layers=2, dropout=0.5),
-            Regimen(4e-4, "plateau", weight_decay=1e-5),
-        ),
-        "small": (
-            Shape(embedding=256, width=256, layers=1, dropout=0.25),
-            SMALL_REGIMEN,
-        ),
-    }
+class TextRnn(IncrementalModel):
+    presets: ClassVar = {"paper": PAPER, "small": SMALL}
 
-    def __init__(self, shape: Shape, interface: Interface) -> None:
-        super().__init__(shape, interface)
-        width = shape.width
-        self.dropout = Dropout(shape.dropout)
-        self.encoder = BiGru(shape.embedding, width, shape.layers)
+    def __init__(self, config: RnnConfig, sizes: InputSizes) -> None:
+        super().__init__(config, sizes)
+        width = config.width
+        self.dropout = Dropout(config.dropout)
+        self.encoder = BiGru(config.embedding, width, config.layers)
         self.attention: Any = nn.ModuleDict({"text": AdditiveAttention(2 * width, width)})
-        self.word_input = nn.Linear(shape.embedding, 3 * width)
+        self.word_input = nn.Linear(config.embedding, 3 * width)
         self.word_cell = GruCell(width)
         self.context_input = nn.Linear(width, 3 * width, bias=False)
         self.context_cell = GruCell(width)
-        self.output = nn.Linear(width, shape.embedding)
+        self.output = nn.Linear(width, config.embedding)
 
-    def encode(self, source: Source) -> Context:
-        real = source.tokens != PAD
+    def encode(self, source: Source) -> Memories:
+        mask = source.mask
         words = self.dropout(self.source_embedding(source.tokens) * self.embedding_scale)
-        text = self.dropout(self.encoder(words, real))
-        return {"text": self.attention["text"].remember(text, real)}
+        text = self.dropout(self.encoder(words, mask))
+        return {"text": self.attention["text"].project_kv(text, mask)}
 
     def fuse(self, hidden: Tensor, contexts: list[Tensor], present: Tensor) -> Attended:
         return Attended(contexts[0], present)
 
-    def decode(
-        self, context: Context, tokens: Tensor, state: State | None, trace: Trace | None = None
-    ) -> tuple[Tensor, State]:
+    def advance(
+        self,
+        context: Memories,
+        tokens: Tensor,
+        state: DecoderState | None,
+        trace: Trace | None = None,
+    ) -> tuple[Tensor, DecoderState]:
         readers = {name: self.attention[name].reader(memory) for name, memory in context.items()}
         present = torch.stack([memory.present for memory in context.values()], dim=-1)[:, None]
-        word_cell, context_cell = self.word_cell.stepper(), self.context_cell.stepper()
-        context_input = reused(self.context_input)
+        word_cell, context_cell = self.word_cell.step_function(), self.context_cell.step_function()
+        context_input = shared_weight(self.context_input)
         words = self.word_input(self.target_embedding(tokens) * self.embedding_scale)
         hidden = state[0] if state else words.new_zeros(*tokens.shape[:2], words.shape[-1] // 3)
         outputs = []
@@ -94,22 +95,26 @@ class TextRnn(TranslationModel):
 class HierarchicalRnn(TextRnn):
     """Attends to the text and to the frames, and then to the two results."""
 
-    readable = ("appearance", "motion")
+    readable = ("motion", "appearance")
+    presets: ClassVar = {
+        "paper": Preset(PAPER.model, PAPER.training.model_copy(update={"batch_size": 128})),
+        "small": SMALL,
+    }
 
-    def __init__(self, shape: Shape, interface: Interface) -> None:
-        super().__init__(shape, interface)
+    def __init__(self, config: RnnConfig, sizes: InputSizes) -> None:
+        super().__init__(config, sizes)
         self.features = nn.ModuleDict()
-        for name, stored_width in interface.streams.items():
-            self.features[name] = FeatureInput(stored_width, shape.width)
-            self.attention[name] = AdditiveAttention(shape.width, shape.width)
-        self.stream_attention = StreamAttention(shape.width)
+        for name, stored_width in sizes.streams.items():
+            self.features[name] = FeatureInput(name, stored_width, config.width)
+            self.attention[name] = AdditiveAttention(config.width, config.width)
+        self.stream_attention = StreamAttention(config.width)
 
-    def encode(self, source: Source) -> Context:
+    def encode(self, source: Source) -> Memories:
         context = super().encode(source)
         for name, video in source.videos.items():
             frames = self.features[name](video.values[:, :, 0])
             frames = self.dropout(frames + positional_encoding(frames))
-            context[name] = self.attention[name].remember(frames, video.real[..., 0], video.clip_of)
+            context[name] = self.attention[name].project_kv(frames, video.mask[..., 0], video)
         return context
 
     def fuse(self, hidden: Tensor, contexts: list[Tensor], present: Tensor) -> Attended:

@@ -1,109 +1,165 @@
-"""vidmt's own translator: a modern Transformer that consults the video through a gate."""
+"""vidmt's own translator: a modern Transformer that attends to the video through a gate."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.base import (
-    SMALL_REGIMEN,
-    Context,
-    Interface,
-    Shape,
-    Trace,
-    record,
-)
-from vidmt.models.translators.inputs import Source, Video
+from vidmt.models.translators.base import SMALL_TRAINING, LogitsProcessor, Preset, Tuning
+from vidmt.models.translators.configs import BestConfig
+from vidmt.models.translators.coverage import CoverageReward, learn_lexicon
+from vidmt.models.translators.incremental import Memories, Trace, record
+from vidmt.models.translators.inputs import Batch, Source, Video, masked_mean
 from vidmt.models.translators.layers import Dropout
 from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.spatial_han import SpatialAttention
 from vidmt.models.translators.transformer import Transformer
+from vidmt.models.translators.visual_prior import VisualPrior, clip_statistics, learn_prior
+from vidmt.records import InputSizes
 
-REGIMEN = replace(
-    SMALL_REGIMEN,
-    learning_rate=1e-2,
-    word_dropout=0.05,
-    video_dropout=0.3,
-    length_penalties=(1.2,),
-    covering_penalties=(0.1, 0.25, 0.4),
-    emphases=(1.0, 2.0),
+SMALL = Preset(
+    BestConfig(
+        width=192,
+        layers=3,
+        heads=4,
+        feed_forward=384,
+        dropout=0.2,
+        feature_dropout=0.3,
+        pooled_video=True,
+        coverage_length_penalties=(0.1, 0.25, 0.4),
+        video_scales=(1.0, 2.0),
+    ),
+    SMALL_TRAINING.model_copy(
+        update={
+            "learning_rate": 1e-2,
+            "word_dropout": 0.05,
+            "video_dropout": 0.3,
+            "length_penalties": (1.2,),
+        }
+    ),
 )
-SHAPE = Shape(
-    embedding=192,
-    width=192,
-    layers=3,
-    dropout=0.2,
-    heads=4,
-    feed_forward=384,
-    feature_dropout=0.3,
-    gist=True,
+PAPER = Preset(
+    SMALL.model.model_copy(update={"width": 512, "layers": 6, "heads": 8, "feed_forward": 1024}),
+    SMALL.training.model_copy(update={"learning_rate": 3e-3, "batch_size": 512, "merges": 8000}),
 )
 
 
 class GatedVideo(nn.Module):
-    def __init__(self, stored_width: int, shape: Shape) -> None:
+    def __init__(self, stream: str, stored_width: int, config: BestConfig) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(shape.width)
-        self.attention = SpatialAttention(stored_width, shape.width)
-        self.gate = nn.Linear(2 * shape.width, 1)
-        self.output = nn.Linear(shape.width, shape.width, bias=False)  # no clip, no change
-        self.gist = nn.Linear(shape.width, shape.width, bias=False) if shape.gist else None
-        self.dropout, self.feature_dropout = Dropout(shape.dropout), Dropout(shape.feature_dropout)
+        width = config.width
+        self.norm = nn.LayerNorm(width)
+        self.attention = SpatialAttention(stream, stored_width, width)
+        self.gate = nn.Linear(2 * width, 1)
+        self.output = nn.Linear(width, width, bias=False)  # no clip, no change
+        self.pooled = nn.Linear(width, width, bias=False) if config.pooled_video else None
+        self.dropout = Dropout(config.dropout)
+        self.feature_dropout = Dropout(config.feature_dropout)
 
-    def remember(self, video: Video) -> Memory:
-        # Without noise, a clip's features are a name under which to learn its captions by heart.
+    def encode(self, video: Video) -> Memory:
+        # Without noise, the model tells clips apart by their features and memorizes their captions.
         return self.attention(replace(video, values=self.feature_dropout(video.values)))
 
-    def add_gist(self, words: Tensor, video: Memory) -> Tensor:
-        """What the clip is about, early enough for every layer to use it."""
-        if self.gist is None:
+    def add_pooled(self, words: Tensor, memory: Memory) -> Tensor:
+        """Adds what the clip is about, early enough for every layer to use it."""
+        if self.pooled is None or memory.video is None:
             return words
-        real = video.real[..., None]
-        gist = self.gist((video.values * real).sum(dim=(1, 2)) / real.sum(dim=(1, 2)).clamp(min=1))
-        gists = video.by_sentence(gist[:, None].expand_as(video.by_row(words)))
-        return words + self.dropout(gists)
+        pooled = self.pooled(masked_mean(memory.values, memory.mask))
+        return words + self.dropout(memory.video.per_sentence(pooled)[:, None].expand_as(words))
 
-    def consult(self, name: str, words: Tensor, video: Memory, trace: Trace | None) -> Tensor:
-        """Add what hierarchical attention finds, as far as each word wants it."""
+    def attend(self, name: str, words: Tensor, memory: Memory, trace: Trace | None) -> Tensor:
+        """What hierarchical attention finds, scaled by a gate for each word."""
         query = self.norm(words)
-        seen = self.attention.reader(video)(query)
+        seen = self.attention.reader(memory)(query)
         gate = torch.sigmoid(self.gate(torch.cat([query, seen.context], dim=-1)))
         record(trace, {name: seen}, gate)
-        return words + self.dropout(gate * self.output(seen.context))
+        return self.dropout(gate * self.output(seen.context))
 
 
 class Best(Transformer):
     norm_first = True
     rotary = True
-    readable = ("appearance", "motion", "objects")
-    sizes: ClassVar = {
-        "paper": (
-            replace(SHAPE, embedding=512, width=512, layers=6, heads=8, feed_forward=1024),
-            replace(REGIMEN, learning_rate=3e-3, batch_size=512, merges=8000),
-        ),
-        "small": (SHAPE, REGIMEN),
-    }
+    readable = ("objects", "motion", "appearance")
+    presets: ClassVar = {"paper": PAPER, "small": SMALL}
 
-    def __init__(self, shape: Shape, interface: Interface) -> None:
-        super().__init__(shape, interface)
+    def __init__(self, config: BestConfig, sizes: InputSizes) -> None:
+        super().__init__(config, sizes)
+        self.config, self.sizes = config, sizes
         self.streams: Any = nn.ModuleDict(
-            {name: GatedVideo(stored, shape) for name, stored in interface.streams.items()}
+            {name: GatedVideo(name, width, config) for name, width in sizes.streams.items()}
         )
+        self.apply_tuning(Tuning())
 
-    def emphasise(self, factor: float) -> None:
-        for stream in self.streams.values():
-            stream.output.weight.data *= factor
-
-    def encode_video(self, source: Source) -> Context:
-        return {name: self.streams[name].remember(video) for name, video in source.videos.items()}
+    def encode_video(self, source: Source) -> Memories:
+        return {name: self.streams[name].encode(video) for name, video in source.videos.items()}
 
     def in_decoder(
-        self, depth: int, words: Tensor, context: Context, trace: Trace | None
+        self, depth: int, words: Tensor, context: Memories, trace: Trace | None
     ) -> Tensor:
         for name, stream in self.streams.items():
             if name in context and depth == 0:
-                words = stream.add_gist(words, context[name])
+                words = stream.add_pooled(words, context[name])
             if name in context and depth == len(self.decoder_feed) - 1:
-                words = stream.consult(name, words, context[name], trace)
+                seen = stream.attend(name, words, context[name], trace)
+                words = words.add(seen, alpha=self.video_scale)
         return words
+
+    def tune(
+        self,
+        candidates: list[Tuning],
+        train: Iterable[Batch],
+        dev_bleu: Callable[[Tuning], float],
+    ) -> Tuning:
+        """Tries the coverage reward, and then the visual prior. On a tie the simpler is kept."""
+        pairs, statistics = [], {name: [] for name in self.streams}  # type: ignore[var-annotated]
+        for source, target in train:
+            pairs.append((source.tokens, target))
+            for name, video in source.videos.items():
+                statistics[name].append(clip_statistics(video, target, len(self.output_bias)))
+
+        if self.config.coverage_length_penalties:
+            sizes = self.sizes.source_vocabulary, self.sizes.target_vocabulary
+            lexicon = learn_lexicon(pairs, *sizes)
+            cells = lexicon.flatten().nonzero()[:, 0]
+            sparse = {"cells": cells, "probabilities": lexicon.take(cells)}
+            candidates = candidates + [
+                Tuning(penalty, {"coverage": True}, sparse)
+                for penalty in self.config.coverage_length_penalties
+            ]
+        scores = [*map(dev_bleu, candidates)]
+
+        if statistics and all(statistics.values()):
+            chosen = candidates[scores.index(max(scores))]
+            tensors = chosen.tensors | {
+                name: learn_prior(*map(torch.cat, zip(*batches, strict=True)))
+                for name, batches in statistics.items()
+            }
+            for scale in self.config.video_scales:
+                choices = chosen.choices | {"visual_prior": True, "video_scale": scale}
+                candidates = [*candidates, Tuning(chosen.length_penalty, choices, tensors)]
+                scores.append(dev_bleu(candidates[-1]))
+        return candidates[scores.index(max(scores))]
+
+    def apply_tuning(self, tuning: Tuning) -> None:
+        tensors = {name: each.to(self.output_bias.device) for name, each in tuning.tensors.items()}
+        self.video_scale = tuning.choices.get("video_scale", 1.0)
+        self.lexicon = None
+        if tuning.choices.get("coverage"):
+            shape = self.sizes.target_vocabulary, self.sizes.source_vocabulary
+            probabilities = tensors["probabilities"]
+            self.lexicon = probabilities.new_zeros(shape).put_(tensors["cells"], probabilities)
+        has_prior = tuning.choices.get("visual_prior")
+        self.priors = {name: tensors[name] for name in self.streams if has_prior}
+
+    def logits_processors(
+        self, source: Source, length_penalty: float | None
+    ) -> list[LogitsProcessor]:
+        processors: list[LogitsProcessor] = []
+        if self.priors and source.videos:
+            processors.append(VisualPrior(self.priors, source))
+        # The reward lengthens translations, so it only suits the penalty that was tuned with it.
+        if self.lexicon is not None and length_penalty is None:
+            processors.append(CoverageReward(self.lexicon, source.tokens))
+        return processors

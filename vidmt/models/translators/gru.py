@@ -1,16 +1,41 @@
 """GRUs for step loops: the same equations as `nn.GRU`, with cheap gradients."""
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.layers import Dropout
-from vidmt.models.translators.loop import Reused
+from vidmt.models.translators.shared_weights import SharedWeight
+from vidmt.progress import log
 
 
 def gru_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor) -> Tensor:
     """The next state, from the two projections [..., 3D] for reset, update and candidate."""
+    fused = hidden.is_cuda and _fused_kernel_works(hidden.device)
+    return (_fused_update if fused else _plain_update)(from_input, from_hidden, hidden)
+
+
+def _fused_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor) -> Tensor:
+    """The one kernel behind `nn.GRUCell`, which itself takes no ready-made projections."""
+    rows = (each.flatten(0, -2).to(from_hidden.dtype) for each in (from_input, from_hidden, hidden))
+    return torch.ops.aten._thnn_fused_gru_cell(*rows)[0].view(hidden.shape)
+
+
+@cache
+def _fused_kernel_works(device: torch.device) -> bool:
+    """It is private to torch, so it is compared with the equations before its first use."""
+    values = torch.linspace(-40, 40, 56, device=device).sin().view(2, 28).split([12, 12, 4], dim=1)
+    try:
+        if torch.allclose(_fused_update(*values), _plain_update(*values), atol=1e-2):
+            return True
+    except (AttributeError, RuntimeError):
+        pass
+    log.warning("This torch's fused GRU kernel cannot be used, so recurrent models run slower.")
+    return False
+
+
+def _plain_update(from_input: Tensor, from_hidden: Tensor, hidden: Tensor) -> Tensor:
     sizes = [2 * hidden.shape[-1], hidden.shape[-1]]
     input_gates, input_candidate = from_input.split(sizes, dim=-1)
     hidden_gates, hidden_candidate = from_hidden.split(sizes, dim=-1)
@@ -26,8 +51,8 @@ class GruCell(nn.Module):
         super().__init__()
         self.recurrent = nn.Linear(width, 3 * width)
 
-    def stepper(self) -> Callable[[Tensor, Tensor], Tensor]:
-        weights = Reused(self.recurrent.weight.T)
+    def step_function(self) -> Callable[[Tensor, Tensor], Tensor]:
+        weights = SharedWeight(self.recurrent.weight.T)
 
         def step(from_input: Tensor, hidden: Tensor) -> Tensor:
             from_hidden = hidden @ weights
@@ -40,33 +65,30 @@ class GruCell(nn.Module):
 class BiGru(nn.Module):
     """[rows, items, inputs] to [rows, items, 2 * width]. Padding must come last."""
 
-    def __init__(self, inputs: int, width: int, layers: int, dropout: float = 0.0) -> None:
+    def __init__(self, inputs: int, width: int, layers: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
             nn.GRU(2 * width if depth else inputs, width, batch_first=True, bidirectional=True)
             for depth in range(layers)
         )
-        self.dropout = Dropout(dropout)
 
-    def forward(self, inputs: Tensor, real: Tensor) -> Tensor:
-        run = _with_cudnn if inputs.is_cuda else _both_ways_at_once
-        for depth, layer in enumerate(self.layers):
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        lengths = mask.sum(dim=1)
+        for layer in self.layers:
             assert isinstance(layer, nn.GRU)
-            inputs = run(layer, self.dropout(inputs) if depth else inputs, real.sum(dim=1))
+            inputs = _both_directions(layer, inputs, lengths)
         return inputs
 
 
-def _with_cudnn(layer: nn.GRU, inputs: Tensor, lengths: Tensor) -> Tensor:
-    rnn = nn.utils.rnn
-    packed = rnn.pack_padded_sequence(inputs, lengths.cpu(), True, enforce_sorted=False)
-    return rnn.pad_packed_sequence(layer(packed)[0], True, total_length=inputs.shape[1])[0]
+def _both_directions(layer: nn.GRU, inputs: Tensor, lengths: Tensor) -> Tensor:
+    """The backward direction reads each row reversed within its own length.
 
-
-def _both_ways_at_once(layer: nn.GRU, inputs: Tensor, lengths: Tensor) -> Tensor:
-    """The backward direction reads each row reversed within its own length."""
+    `nn.GRU` would need packed sequences, whose shapes depend on the data, so a GPU could not
+    replay the step as a graph.
+    """
     rows, items, _ = inputs.shape
-    row = torch.arange(rows)[:, None]
-    mirrored = (row * items + (lengths[:, None] - 1 - torch.arange(items)) % items).flatten()
+    row, item = (torch.arange(size, device=inputs.device) for size in (rows, items))
+    mirrored = (row[:, None] * items + (lengths[:, None] - 1 - item) % items).flatten()
 
     def mirror(sequences: Tensor) -> Tensor:
         return sequences.flatten(0, 1).index_select(0, mirrored).view(sequences.shape)
@@ -76,7 +98,7 @@ def _both_ways_at_once(layer: nn.GRU, inputs: Tensor, lengths: Tensor) -> Tensor
 
     directions = zip((inputs, mirror(inputs)), both("weight_ih"), both("bias_ih"), strict=True)
     from_inputs = torch.stack([nn.functional.linear(*direction) for direction in directions])
-    weights = Reused(torch.stack(both("weight_hh")).mT)
+    weights = SharedWeight(torch.stack(both("weight_hh")).mT)
     bias = torch.stack(both("bias_hh"))[:, None].to(from_inputs.dtype)
     hidden, outputs = from_inputs.new_zeros(2, rows, layer.hidden_size), []
     for from_input in from_inputs.unbind(2):

@@ -24,12 +24,12 @@ class Dropout(nn.Module):
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.dropped = round(rate * 256)  # of a byte's values
+        self.dropped = min(255, round(rate * 256))  # of a byte's values
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not (self.training and self.dropped):
             return inputs
-        if inputs.is_cuda:
+        if not inputs.is_cpu:
             return nn.functional.dropout(inputs, self.dropped / 256)
         words = torch.empty(-(-inputs.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
         noise = words.view(torch.uint8)[: inputs.numel()].view(inputs.shape).to(inputs.dtype)
@@ -37,27 +37,58 @@ class Dropout(nn.Module):
         return inputs * kept.mul_(256 / (256 - self.dropped))
 
 
-class FeatureInput(nn.Module):
-    """Standardises stored features, whose scale differs by extractor, and projects them."""
+class Standardize(nn.Module):
+    """Gives stored features, whose scale differs by extractor, zero mean and unit variance.
+
+    Training sets the statistics from a sample of its clips, before the first step.
+
+    Args:
+        stream: The stream whose features this layer takes, such as "objects".
+        in_features: Their width, `sizes.streams[stream]`.
+    """
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, stored_width: int, width: int) -> None:
+    def __init__(self, stream: str, in_features: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(stored_width))
-        self.register_buffer("scale", torch.ones(stored_width))
-        self.project = nn.Linear(stored_width, width)
+        self.stream = stream
+        self.register_buffer("mean", torch.zeros(in_features))
+        self.register_buffer("scale", torch.ones(in_features))
 
     def calibrate(self, rows: Tensor) -> None:
+        """Sets the statistics from features [rows, in_features]."""
         deviation = rows.std(dim=0, correction=0)
         self.mean.copy_(rows.mean(dim=0))
         # The floor keeps units that hardly ever fire from being blown up.
         self.scale.copy_(1 / (deviation + 0.1 * deviation.mean() + 1e-6))
 
     def forward(self, values: Tensor) -> Tensor:
-        # Folded into the weights, standardising costs no pass over the features.
+        return (values - self.mean) * self.scale
+
+
+class FeatureInput(Standardize):
+    """Standardizes stored features [..., in_features], and projects them to [..., out_features].
+
+    Args:
+        stream: The stream whose features this layer takes, such as "objects".
+        in_features: Their width, `sizes.streams[stream]`.
+        out_features: The width of the result.
+    """
+
+    def __init__(self, stream: str, in_features: int, out_features: int) -> None:
+        super().__init__(stream, in_features)
+        self.project = nn.Linear(in_features, out_features)
+
+    def forward(self, values: Tensor) -> Tensor:
+        # Folded into the weights, standardizing costs no pass over the features.
         weight = self.project.weight * self.scale
         bias = self.project.bias - (weight * self.mean).sum(dim=1)
-        reduced = torch.is_autocast_enabled(values.device.type)
-        return nn.functional.linear(values if reduced else values.to(weight.dtype), weight, bias)
+        return nn.functional.linear(values.to(compute_dtype(weight)), weight, bias)
+
+
+def compute_dtype(like: Tensor) -> torch.dtype:
+    """The number format that autocast, if it is on, gives to matrix products."""
+    device = like.device.type
+    autocasts = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.get_autocast_dtype(device) if autocasts else like.dtype

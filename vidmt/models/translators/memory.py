@@ -6,53 +6,55 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from vidmt.models.translators.inputs import NO_CLIP
+from vidmt.models.translators.inputs import Video
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Text has a row for each sentence; video one for each clip, and `clip_of` to find it."""
+    """Text has a row for each sentence. Video has one for each clip, which its sentences share."""
 
     keys: Tensor  # [rows, ..., items, D]
     values: Tensor
-    real: Tensor  # [rows, ..., items]
-    clip_of: Tensor | None = None
+    mask: Tensor  # [rows, ..., items]
+    video: Video | None = None  # says which row is each sentence's
 
-    def select(self, sentences: Tensor) -> "Memory":
-        """Keep only some sentences."""
-        if self.clip_of is not None:
-            return replace(self, clip_of=self.clip_of[sentences])
-        return Memory(self.keys[sentences], self.values[sentences], self.real[sentences])
+    def __getitem__(self, sentences: Tensor) -> "Memory":
+        """Keeps only some sentences."""
+        if self.video is None:
+            return Memory(self.keys[sentences], self.values[sentences], self.mask[sentences])
+        video = Video(self.video.values, self.video.mask, self.video.clip_index[sentences])
+        return replace(self, video=video)
 
     @cached_property
     def present(self) -> Tensor:
         """[B]: whether each sentence has this stream."""
-        if self.clip_of is None:
-            return self.real.new_ones(len(self.real))
-        return self.clip_of != NO_CLIP
+        return self.mask.new_ones(len(self.mask)) if self.video is None else self.video.present
 
     def by_row(self, queries: Tensor) -> Tensor:
         """[B, Q, D] to [rows, Q', D]: the queries of a clip's sentences side by side."""
-        if self.clip_of is None:
+        if self.video is None:
             return queries
-        return queries.index_select(0, self._seats[0]).view(len(self.real), -1, queries.shape[-1])
+        sentence_of_slot, _ = self._indices
+        return queries.index_select(0, sentence_of_slot).view(len(self.mask), -1, queries.shape[-1])
 
     def by_sentence(self, results: Tensor) -> Tensor:
-        """Undo `by_row`. A sentence with no clip gets zeros."""
-        if self.clip_of is None:
+        """Undoes `by_row`. A sentence with no clip gets zeros."""
+        if self.video is None:
             return results
-        sitter, seat = self._seats
-        results = results.reshape(len(sitter), -1, *results.shape[2:]).index_select(0, seat)
+        sentence_of_slot, slot_of_sentence = self._indices
+        results = results.reshape(len(sentence_of_slot), -1, *results.shape[2:])
+        results = results.index_select(0, slot_of_sentence)
         return results * self.present.view(-1, *[1] * (results.dim() - 1))
 
     @cached_property
-    def _seats(self) -> tuple[Tensor, Tensor]:
-        """Each clip has as many seats as the fullest: who sits in each, and where each one sits."""
-        assert self.clip_of is not None
-        clip = self.clip_of.clamp(min=0)
-        rank = (self.clip_of[:, None] == self.clip_of).tril(-1).sum(1) * self.present
-        seats_per_clip = int(rank.max()) + 1
-        seat = clip * seats_per_clip + rank
-        sitter = seat.new_zeros(len(self.real) * seats_per_clip)
-        sitter[seat[self.present]] = torch.arange(len(seat), device=seat.device)[self.present]
-        return sitter, seat
+    def _indices(self) -> tuple[Tensor, Tensor]:
+        """Gather indices between sentences and slots; each clip has `max_sentences` slots."""
+        assert self.video is not None
+        clip, per_clip = self.video.clip_index, self.video.max_sentences
+        rank = (clip[:, None] == clip).tril(-1).sum(dim=1)
+        slots, slot = len(self.mask) * per_clip, clip * per_clip + rank
+        # Sentences without a clip all go to one further slot, which is dropped.
+        sentence = slot.new_zeros(slots + 1).scatter_(
+            0, slot.masked_fill(~self.present, slots), torch.arange(len(slot), device=slot.device)
+        )
+        return sentence[:-1], slot * self.present

@@ -3,48 +3,53 @@
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.attention import Attended, weigh
-from vidmt.models.translators.base import Shape
+from vidmt.models.translators.attention import Attended, masked_softmax
+from vidmt.models.translators.configs import TransformerConfig
+from vidmt.models.translators.inputs import Video
 from vidmt.models.translators.layers import Dropout, angles
 from vidmt.models.translators.memory import Memory
 
 
 class MultiHead(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    """The queries and the memory have the model's width, unless others are given."""
+
+    def __init__(self, config: TransformerConfig, width: int = 0, memory_width: int = 0) -> None:
         super().__init__()
-        self.heads = shape.heads
+        width, memory_width = width or config.width, memory_width or config.width
+        self.heads, self.dropout = config.heads, Dropout(config.attention_dropout)
         self.query, self.key, self.value, self.output = (
-            nn.Linear(shape.width, shape.width, bias=False) for _ in range(4)
+            nn.Linear(inputs, width, bias=False)
+            for inputs in (width, memory_width, memory_width, width)
         )
 
     def split(self, items: Tensor) -> Tensor:
         """[..., items, D] to [..., heads, items, D / heads]."""
         return items.unflatten(-1, (self.heads, -1)).transpose(-2, -3).contiguous()
 
-    def remember(self, items: Tensor, real: Tensor, clip_of: Tensor | None = None) -> Memory:
-        return Memory(self.split(self.key(items)), self.split(self.value(items)), real, clip_of)
+    def project_kv(self, items: Tensor, mask: Tensor, video: Video | None = None) -> Memory:
+        return Memory(self.split(self.key(items)), self.split(self.value(items)), mask, video)
 
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Attended:
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Attended:
         # Spelt out: on sentences this short it beats the fused kernel, and it gives the weights.
-        weights = weigh(queries @ keys.mT * queries.shape[-1] ** -0.5, visible)
-        mixed = (weights @ values).transpose(-2, -3).flatten(-2)
+        weights = masked_softmax(queries @ keys.mT * queries.shape[-1] ** -0.5, mask)
+        mixed = (self.dropout(weights) @ values).transpose(-2, -3).flatten(-2)
         return Attended(self.output(mixed), weights)
 
     def forward(self, inputs: Tensor, memory: Memory) -> Attended:
         """[B, Q, D] attends to a memory; the weights are the mean over heads."""
         queries = self.split(memory.by_row(self.query(inputs)))
         mixed, weights = self.attend(
-            queries, memory.keys, memory.values, memory.real[:, None, None]
+            queries, memory.keys, memory.values, memory.mask[:, None, None]
         )
         return Attended(memory.by_sentence(mixed), memory.by_sentence(weights.detach().mean(dim=1)))
 
 
 class SelfAttention(MultiHead):
-    def __init__(self, shape: Shape, rotary: bool) -> None:
-        super().__init__(shape)
+    def __init__(self, config: TransformerConfig, rotary: bool) -> None:
+        super().__init__(config)
         self.rotary = rotary
 
-    def extend(self, inputs: Tensor, visible: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+    def extend(self, inputs: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         """Attend among [..., T, D] and the `past` keys and values, which come back extended."""
         queries, keys = self.split(self.query(inputs)), self.split(self.key(inputs))
         values = self.split(self.value(inputs))
@@ -56,7 +61,7 @@ class SelfAttention(MultiHead):
         if past is not None:
             cache = torch.cat([past, cache], dim=-2)
             keys, values = cache.unbind(2)
-        return self.attend(queries, keys, values, visible).context, cache
+        return self.attend(queries, keys, values, mask).context, cache
 
 
 def _rotate(heads: Tensor, phase: Tensor) -> Tensor:
@@ -69,10 +74,10 @@ def _rotate(heads: Tensor, phase: Tensor) -> Tensor:
 class Residual(nn.Module):
     """The connection around a sublayer, normalised before it or, as in 2017, after."""
 
-    def __init__(self, shape: Shape, norm_first: bool) -> None:
+    def __init__(self, config: TransformerConfig, norm_first: bool, width: int = 0) -> None:
         super().__init__()
-        self.norm, self.norm_first = nn.LayerNorm(shape.width), norm_first
-        self.dropout = Dropout(shape.dropout)
+        self.norm, self.norm_first = nn.LayerNorm(width or config.width), norm_first
+        self.dropout = Dropout(config.dropout)
 
     def enter(self, inputs: Tensor) -> Tensor:
         return self.norm(inputs) if self.norm_first else inputs
@@ -83,31 +88,35 @@ class Residual(nn.Module):
 
 
 class FeedForward(Residual):
-    def __init__(self, shape: Shape, norm_first: bool) -> None:
-        super().__init__(shape, norm_first)
-        self.expand = nn.Linear(shape.width, shape.feed_forward, bias=False)
-        self.contract = nn.Linear(shape.feed_forward, shape.width, bias=False)
+    def __init__(self, config: TransformerConfig, norm_first: bool) -> None:
+        super().__init__(config, norm_first)
+        self.expand = nn.Linear(config.width, config.feed_forward, bias=False)
+        self.contract = nn.Linear(config.feed_forward, config.width, bias=False)
+        self.activation_dropout = Dropout(config.activation_dropout)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.leave(inputs, self.contract(self.expand(self.enter(inputs)).relu_()))
+        hidden = self.activation_dropout(self.expand(self.enter(inputs)).relu_())
+        return self.leave(inputs, self.contract(hidden))
 
 
 class SelfBlock(Residual):
-    def __init__(self, shape: Shape, norm_first: bool, rotary: bool) -> None:
-        super().__init__(shape, norm_first)
-        self.attention = SelfAttention(shape, rotary)
+    def __init__(self, config: TransformerConfig, norm_first: bool, rotary: bool) -> None:
+        super().__init__(config, norm_first)
+        self.attention = SelfAttention(config, rotary)
 
     def forward(
-        self, inputs: Tensor, visible: Tensor, past: Tensor | None = None
+        self, inputs: Tensor, mask: Tensor, past: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        change, cache = self.attention.extend(self.enter(inputs), visible, past)
+        change, cache = self.attention.extend(self.enter(inputs), mask, past)
         return self.leave(inputs, change), cache
 
 
 class CrossBlock(Residual):
-    def __init__(self, shape: Shape, norm_first: bool) -> None:
-        super().__init__(shape, norm_first)
-        self.attention = MultiHead(shape)
+    def __init__(
+        self, config: TransformerConfig, norm_first: bool, width: int = 0, memory_width: int = 0
+    ) -> None:
+        super().__init__(config, norm_first, width)
+        self.attention = MultiHead(config, width, memory_width)
 
     def forward(self, inputs: Tensor, memory: Memory) -> Attended:
         change, weights = self.attention(self.enter(inputs), memory)

@@ -3,12 +3,12 @@
 Comments give the paper's equation numbers.
 """
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.attention import (
     Attended,
     GeneralAttention,
@@ -17,22 +17,21 @@ from vidmt.models.translators.attention import (
     dot_reader,
     per_sentence,
 )
-from vidmt.models.translators.base import (
-    SMALL_REGIMEN,
-    Context,
-    Interface,
-    Regimen,
-    Shape,
-    State,
+from vidmt.models.translators.base import SMALL_TRAINING, Preset
+from vidmt.models.translators.configs import SpatialHanConfig
+from vidmt.models.translators.gru import BiGru, GruCell
+from vidmt.models.translators.incremental import (
+    DecoderState,
+    IncrementalModel,
+    Memories,
     Trace,
-    TranslationModel,
     record,
 )
-from vidmt.models.translators.gru import BiGru, GruCell
-from vidmt.models.translators.inputs import PAD, Source, Video
+from vidmt.models.translators.inputs import Source, Video
 from vidmt.models.translators.layers import Dropout, FeatureInput, positional_encoding
-from vidmt.models.translators.loop import reused
 from vidmt.models.translators.memory import Memory
+from vidmt.models.translators.shared_weights import shared_weight
+from vidmt.records import InputSizes
 
 MIDDLE_LAYERS = {"gru": nn.GRU, "lstm": nn.LSTM}
 
@@ -40,9 +39,9 @@ MIDDLE_LAYERS = {"gru": nn.GRU, "lstm": nn.LSTM}
 class SpatialAttention(nn.Module):
     """Attention over each frame's objects, and then over the frames."""
 
-    def __init__(self, stored_width: int, width: int, middle: str = "none") -> None:
+    def __init__(self, stream: str, stored_width: int, width: int, middle: str = "none") -> None:
         super().__init__()
-        self.features = FeatureInput(stored_width, width)
+        self.features = FeatureInput(stream, stored_width, width)
         self.object_query = nn.Linear(width, width, bias=False)  # l_o
         self.frame_query = nn.Linear(width, width, bias=False)  # l_f
         layer = MIDDLE_LAYERS.get(middle)
@@ -51,19 +50,22 @@ class SpatialAttention(nn.Module):
     def forward(self, video: Video) -> Memory:
         objects = self.features(video.values)  # [C, X, Y, D]
         objects = objects + positional_encoding(objects, axis=-3)  # (6)
-        return Memory(objects, objects, video.real, video.clip_of)
+        return Memory(objects, objects, video.mask, video)
 
     def reader(self, memory: Memory) -> Reader:
         read_objects = dot_reader(memory)
-        object_query, frame_query = reused(self.object_query), reused(self.frame_query)
-        real_frames = memory.real.any(dim=-1)[:, None]
+        object_query, frame_query = (
+            shared_weight(self.object_query),
+            shared_weight(self.frame_query),
+        )
+        frame_mask = memory.mask.any(dim=-1)[:, None]
 
         def read(hidden: Tensor) -> Attended:  # [C, Q, D]
-            query = (hidden @ object_query)[:, None].expand(-1, memory.real.shape[1], -1, -1)  # (7)
+            query = (hidden @ object_query)[:, None].expand(-1, memory.mask.shape[1], -1, -1)  # (7)
             frames, on_objects = (each.transpose(1, 2) for each in read_objects(query))  # (8, 9)
             if self.middle is not None:
                 frames = self.middle(frames.flatten(0, 1))[0].view(frames.shape)  # (10)
-            video, on_frames = attend_once(hidden @ frame_query, frames, real_frames)  # (11, 12)
+            video, on_frames = attend_once(hidden @ frame_query, frames, frame_mask)  # (11, 12)
             return Attended(video, (on_frames[..., None] * on_objects).detach())
 
         return per_sentence(memory, read)
@@ -72,65 +74,72 @@ class SpatialAttention(nn.Module):
 class SequenceAttention(GeneralAttention):
     """A bidirectional GRU over motion or appearance, and attention over its states."""
 
-    def __init__(self, stored_width: int, shape: Shape) -> None:
-        super().__init__(2 * shape.width, shape.width)
-        self.features = FeatureInput(stored_width, shape.width)
-        self.encoder = BiGru(shape.width, shape.width, shape.layers)
+    def __init__(self, stream: str, stored_width: int, config: SpatialHanConfig) -> None:
+        super().__init__(2 * config.width, config.width)
+        self.features = FeatureInput(stream, stored_width, config.width)
+        self.encoder = BiGru(config.width, config.width, config.layers)
 
     def forward(self, video: Video) -> Memory:
-        real = video.real[..., 0]
-        motion = self.encoder(self.features(video.values[:, :, 0]), real)
-        return self.remember(motion + positional_encoding(motion), real, video.clip_of)  # (1)
+        mask = video.mask[..., 0]
+        motion = self.encoder(self.features(video.values[:, :, 0]), mask)
+        return self.project_kv(motion + positional_encoding(motion), mask, video)  # (1)
 
 
-class SpatialHan(TranslationModel):
-    readable = ("appearance", "motion", "objects")
-    sizes: ClassVar = {
-        "paper": (
-            Shape(embedding=1024, width=512, layers=2, dropout=0.5),
-            Regimen(1e-3, "constant", batch_size=256, max_length=40, merges=None, min_count=6),
+class SpatialHan(IncrementalModel):
+    readable = ("objects", "motion", "appearance")
+    presets: ClassVar = {
+        "paper": Preset(
+            SpatialHanConfig(embedding=1024, width=512, layers=2, dropout=0.5),
+            TrainingConfig(batch_size=256, max_length=40, vocabulary="words", min_count=5),
         ),
-        "small": (
-            Shape(embedding=256, width=256, layers=1, dropout=0.25),
-            replace(SMALL_REGIMEN, merges=None, min_count=2),
+        "small": Preset(
+            SpatialHanConfig(embedding=256, width=256, layers=1, dropout=0.25),
+            SMALL_TRAINING.model_copy(update={"vocabulary": "words", "min_count": 2}),
         ),
     }
 
-    def __init__(self, shape: Shape, interface: Interface) -> None:
-        super().__init__(shape, interface)
-        width = shape.width
-        self.dropout = Dropout(shape.dropout)
-        self.encoder = BiGru(shape.embedding, width, shape.layers)
+    def __init__(self, config: SpatialHanConfig, sizes: InputSizes) -> None:
+        super().__init__(config, sizes)
+        width = config.width
+        self.dropout = Dropout(config.dropout)
+        self.encoder = BiGru(config.embedding, width, config.layers)
         self.streams: Any = nn.ModuleDict({"text": GeneralAttention(2 * width, width)})
-        for name, stored_width in interface.streams.items():
+        for name, stored_width in sizes.streams.items():
             self.streams[name] = (
-                SpatialAttention(stored_width, width, interface.middle)
+                SpatialAttention(name, stored_width, width, config.middle)
                 if name == "objects"
-                else SequenceAttention(stored_width, shape)
+                else SequenceAttention(name, stored_width, config)
             )
         self.stream_query = nn.Linear(width, width, bias=False)
-        self.word_input = nn.Linear(shape.embedding, 3 * width)
+        self.word_input = nn.Linear(config.embedding, 3 * width)
         self.inputs: Any = nn.ModuleList(
-            nn.Linear(width, 3 * width, bias=False) for _ in range(shape.layers)
+            nn.Linear(width, 3 * width, bias=False) for _ in range(config.layers)
         )
-        self.cells: Any = nn.ModuleList(GruCell(width) for _ in range(shape.layers))
-        self.output = nn.Linear(2 * width, shape.embedding)
+        self.cells: Any = nn.ModuleList(GruCell(width) for _ in range(config.layers))
+        self.output = nn.Linear(2 * width, config.embedding)
 
-    def encode(self, source: Source) -> Context:
-        real = source.tokens != PAD
+    def encode(self, source: Source) -> Memories:
+        mask = source.mask
         words = self.dropout(self.source_embedding(source.tokens) * self.embedding_scale)
         context = {
-            "text": self.streams["text"].remember(self.dropout(self.encoder(words, real)), real)
+            "text": self.streams["text"].project_kv(self.dropout(self.encoder(words, mask)), mask)
         }
         return context | {name: self.streams[name](video) for name, video in source.videos.items()}
 
-    def decode(
-        self, context: Context, tokens: Tensor, state: State | None, trace: Trace | None = None
-    ) -> tuple[Tensor, State]:
+    def advance(
+        self,
+        context: Memories,
+        tokens: Tensor,
+        state: DecoderState | None,
+        trace: Trace | None = None,
+    ) -> tuple[Tensor, DecoderState]:
         readers = {name: self.streams[name].reader(memory) for name, memory in context.items()}
         present = torch.stack([memory.present for memory in context.values()], dim=-1)[:, None]
-        stream_query = reused(self.stream_query)
-        inputs, cells = [*map(reused, self.inputs)], [cell.stepper() for cell in self.cells]
+        stream_query = shared_weight(self.stream_query)
+        inputs, cells = (
+            [*map(shared_weight, self.inputs)],
+            [cell.step_function() for cell in self.cells],
+        )
         words = self.word_input(self.dropout(self.target_embedding(tokens) * self.embedding_scale))
         hidden = list(
             state or [words.new_zeros(*tokens.shape[:2], words.shape[-1] // 3)] * len(cells)

@@ -4,23 +4,22 @@ A linear map from a clip's mean features to how often its captions hold each tok
 closed form, it learns a rare object from fewer clips than a network does.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
-from vidmt.models.translators.inputs import NO_CLIP, Source, Video
+from vidmt.models.translators.inputs import PAD, Source, Video
 
 RIDGE = 0.3  # as a share of the features' mean variance
 WEIGHT = 0.6
-SMOOTHING = 0.03  # keeps the rarest tokens from getting the largest lift
+SMOOTHING = 0.03  # keeps the rarest tokens from getting the largest bias
 
 
-def mean_features(video: Video) -> Tensor:
-    """[C, width]."""
-    real = video.real[..., None]
-    total = video.values.masked_fill(~real, 0).sum(dim=(1, 2), dtype=torch.float32)
-    return total / real.sum(dim=(1, 2)).clamp(min=1)
+def clip_statistics(video: Video, target: Tensor, vocabulary: int) -> tuple[Tensor, Tensor]:
+    """Each clip's mean features, and the share of its captions that hold each token."""
+    holds = torch.zeros(len(target), vocabulary).scatter_(1, target, 1)
+    holds[:, PAD] = 0
+    is_caption = (video.clip_index == torch.arange(len(video.mask))[:, None]).float()  # [C, B]
+    return video.mean(), is_caption @ holds / is_caption.sum(dim=1, keepdim=True)
 
 
 def learn_prior(features: Tensor, shares: Tensor) -> Tensor:
@@ -33,23 +32,18 @@ def learn_prior(features: Tensor, shares: Tensor) -> Tensor:
     return torch.vstack([weights, usual - centre @ weights, usual])
 
 
-@dataclass
 class VisualPrior:
-    lifts: Tensor  # [B, vocabulary], zero without a video
+    """For a batch that has at least one of the streams."""
 
-    @classmethod
-    def of(cls, priors: dict[str, Tensor], source: Source) -> "VisualPrior":
-        """Of a batch that has at least one of the streams."""
-        lifts = []
+    def __init__(self, priors: dict[str, Tensor], source: Source) -> None:
+        biases = []
         for name, video in source.videos.items():
             weights, (offset, usual) = priors[name][:-2], priors[name][-2:]
-            expected = (mean_features(video) @ weights + offset).clamp(0, 1)
-            lift = ((expected + SMOOTHING) / (usual + SMOOTHING)).log()
-            lifts.append(lift[video.clip_of] * (video.clip_of != NO_CLIP)[:, None])
-        return cls(WEIGHT * torch.stack(lifts).sum(dim=0) / len(priors))
+            expected = (video.mean() @ weights + offset).clamp(0, 1)
+            biases.append(video.per_sentence(((expected + SMOOTHING) / (usual + SMOOTHING)).log()))
+        self.bias = WEIGHT * torch.stack(biases).sum(dim=0) / len(priors)  # [B, vocabulary]
 
-    def reward(self, step: Tensor, prefixes: Tensor, sentences: list[int]) -> Tensor:
-        """A token is lifted only until it has been written."""
-        lifts = self.lifts[sentences][:, None].expand_as(step).scatter(-1, prefixes, 0)
-        weighed = step + lifts
-        return weighed - weighed.logsumexp(-1, keepdim=True) + step.logsumexp(-1, keepdim=True)
+    def __call__(self, scores: Tensor, prefixes: Tensor, sentences: Tensor) -> Tensor:
+        """A token is favoured only until it has been written."""
+        biased = scores + self.bias[sentences][:, None].expand_as(scores).scatter(-1, prefixes, 0)
+        return biased - biased.logsumexp(-1, keepdim=True) + scores.logsumexp(-1, keepdim=True)

@@ -1,39 +1,52 @@
 """How often the demo's translators choose the right sense."""
 
 from itertools import chain
-from typing import Any
 
-from vidmt.pipeline.corpus.load import Corpus
+from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.demo.corpus import NOUNS, VERBS
+from vidmt.pipeline.experiment import RunResult
 from vidmt.records import Sentence
-from vidmt.storage.runs import Run
+from vidmt.results import Result
 
 SENSES = {"nouns": [*chain(*NOUNS.values())], "verbs": [*chain(*VERBS.values())]}
 EXAMPLE_SPACING = 21
 
 
-def compare_senses(corpus: Corpus, with_video: Run, text_only: Run) -> dict[str, Any]:
+class Example(Result):
+    source: str
+    reference: str | None
+    with_video: str
+    text_only: str
+
+
+class Senses(Result):
+    sentences: int
+    accuracy: dict[str, dict[str, float]]  # by system, then for nouns and for verbs
+    examples: list[Example]
+
+
+class DemoResult(RunResult):
+    senses: Senses
+
+
+def with_senses(pipeline: Pipeline, result: RunResult) -> DemoResult:
     """On the test sentences that have a video."""
-    guided, plain = with_video.translations("test"), text_only.translations("test")
-    sentences = [each for each in corpus.sentences["test"] if each.id in guided["wrong_video"]]
-    systems = {
-        "right_video": guided["all"],
-        "wrong_video": guided["wrong_video"],
-        "text_only": plain["all"],
-    }
-    return {
-        "sentences": len(sentences),
-        "accuracy": {name: sense_accuracy(sentences, texts) for name, texts in systems.items()},
-        "examples": [
-            {
-                "source": each.source,
-                "reference": each.target,
-                "with_video": systems["right_video"][each.id],
-                "text_only": systems["text_only"][each.id],
-            }
-            for each in sentences[::EXAMPLE_SPACING][:6]
-        ],
-    }
+    assert result.evaluate and result.twin
+    guided, plain = (pipeline.translations(each.run) for each in (result.evaluate, result.twin))
+    sentences = [s for s in pipeline.corpus.sentences["test"] if s.id in guided.wrong_video]
+    systems = {"right_video": guided.all, "wrong_video": guided.wrong_video, "text_only": plain.all}
+    examples = [
+        Example(
+            source=each.source,
+            reference=each.target,
+            with_video=guided.all[each.id],
+            text_only=plain.all[each.id],
+        )
+        for each in sentences[::EXAMPLE_SPACING][:6]
+    ]
+    accuracy = {name: sense_accuracy(sentences, texts) for name, texts in systems.items()}
+    senses = Senses(sentences=len(sentences), accuracy=accuracy, examples=examples)
+    return DemoResult(**dict(result), senses=senses)
 
 
 def sense_accuracy(sentences: list[Sentence], translations: dict[str, str]) -> dict[str, float]:

@@ -1,0 +1,83 @@
+import csv
+
+import pytest
+from vidmt.pipeline.analysis.study.study import Study
+
+from tests.support.workspaces import steps_in, vidmt_json, word_workspace
+from vidmt.errors import VidmtError
+from vidmt.pipeline.analysis.study import study as studies
+from vidmt.pipeline.analysis.study.designs import PRESETS, Design
+from vidmt.pipeline.analysis.study.tables import as_latex, as_markdown
+from vidmt.pipeline.importing import import_features
+
+
+def complete(steps, name):
+    study = Study(steps, name)
+    for _, cell, seed in study.trainings():
+        study.train(cell, seed)
+    return study.conclude()["rows"]
+
+
+def test_a_study_compares_each_cell_with_its_twin_and_reuses_runs(tmp_path):
+    folder = word_workspace(tmp_path)
+    grid = [
+        "study.streams=[['motion'], ['objects']]",
+        "study.masks=['none', 'progressive:2']",
+        "study.seeds=[0, 1]",
+    ]
+    result = vidmt_json("study", "-C", folder, *(f"--set={each}" for each in grid))
+    assert [(row["system"], row["mask"], len(row["runs"])) for row in result["rows"]] == [
+        (f"spatial-han ({stream})", mask, 2)
+        for stream in ("motion", "objects")
+        for mask in ("none", "progressive:2")
+    ]
+    weights = {file: file.stat().st_mtime_ns for file in folder.glob("runs/*/model.safetensors")}
+    assert len(weights) == 8 + 4  # the two streams share their twins
+    gain = result["rows"][0]["video"]["over_text_only"]
+    assert gain["value"] == pytest.approx(sum(gain["by_seed"]) / 2)
+    with (folder / "studies/grid/table.csv").open(encoding="utf-8-sig") as table:
+        assert float(next(csv.DictReader(table))["Gain"]) == round(gain["value"], 2)
+    assert "Study: grid" in (folder / "report/index.html").read_text()
+
+    assert complete(steps_in(folder, *grid), "grid") == result["rows"]
+    assert {
+        file: file.stat().st_mtime_ns for file in folder.glob("runs/*/model.safetensors")
+    } == weights
+
+
+def test_a_preset_keeps_its_papers_conditions_and_cites_it_only_for_full_vatex(
+    tmp_path, monkeypatch
+):
+    steps = steps_in(word_workspace(tmp_path), "features.appearance.model=imported")
+    with pytest.raises(VidmtError, match="has appearance features"):
+        Study(steps, "yang-table3")
+    import_features(steps.workspace, "appearance", tmp_path / "motion")
+    preset = PRESETS["yang-table3"]
+    unmasked = [cell for cell in preset.cells if cell.mask == "none"]
+    monkeypatch.setitem(PRESETS, "yang-table3", Design(unmasked, preset.conditions))
+    rows = complete(steps, "yang-table3")
+    assert {row["sentences"] for row in rows} == {48}
+    assert not any("published" in row for row in rows)
+    runs = steps.workspace.runs.all()
+    assert len(runs) == 6  # the text-only rows are the twins
+    assert {(run.config.search.beam, run.outcome["sentences"]["trained_on"]) for run in runs} == {
+        (1, 144)
+    }
+
+    monkeypatch.setattr(studies, "VATEX_CLIPS", {"training": 0, "validation": 0})
+    assert [row["published"] for row in complete(steps, "yang-table3")][-2:] == [36.18, 35.93]
+
+
+def test_gu_et_als_tables_share_their_runs(tmp_path):
+    steps = steps_in(word_workspace(tmp_path), "training.steps=1", "search.beam=1")
+    assert [len(complete(steps, name)) for name in ("gu-table1", "gu-table2")] == [3, 6]
+    assert len(steps.workspace.runs.all()) == 7 + 1
+
+
+def test_text_stays_text_in_markdown_and_latex():
+    table = [["a", "b"], [r"<script>|\input{x}", "=1+1 & 5%_$"]]
+    assert r"| \<script\>\|\\input{x} |" in as_markdown(table)
+    escaped = (
+        r"\textless{}script\textgreater{}\textbar{}\textbackslash{}input\{x\} & =1+1 \& 5\%\_\$"
+    )
+    assert escaped in as_latex(table)

@@ -1,0 +1,1 @@
+"""Did the video help? Comparisons, studies, human review and the report."""

@@ -1,0 +1,97 @@
+"""Did the video help? A model against its text-only twin, and against itself with wrong videos."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate, p_value
+from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
+from vidmt.records import Sentence
+from vidmt.results import Result, optional
+
+SIGNIFICANT = 0.05
+MIN_CLIPS = 20  # with fewer, a bootstrap is too sure of itself
+
+
+class Gain(Estimate):
+    """A difference in BLEU, averaged over seeds, with the p-value of a paired bootstrap."""
+
+    p: float
+    by_seed: list[float]
+
+    @classmethod
+    def between(cls, better: np.ndarray, worse: np.ndarray) -> Self:
+        """Takes scores [seeds, 1 + resamples]."""
+        gains = better - worse
+        mean = gains.mean(axis=0)
+        return cls(**dict(Estimate.of(mean)), p=p_value(mean), by_seed=gains[:, 0].tolist())
+
+
+class Comparison(Result):
+    """The evidence on whether the video helped, from the sentences that have one.
+
+    Attributes:
+        bleu: With the right video, with none, with a wrong one, and of the text-only twin.
+        over_text_only: The gain over the twin, if there is one.
+        over_wrong_video: The gain over the same model with wrong videos.
+        verdict: The finding, in a sentence.
+    """
+
+    sentences: int
+    clips: int
+    bleu: dict[str, Estimate] | None = optional()
+    over_text_only: Gain | None = optional()
+    over_wrong_video: Gain | None = optional()
+    verdict: str
+
+
+def compare(
+    sentences: Sequence[Sentence], runs: Sequence[EvaluatedRun], twins: Sequence[EvaluatedRun]
+) -> Comparison:
+    """Scores are averaged over the runs, which differ only in their seed."""
+    with_video = runs[0].translations.wrong_video
+    sentences = [each for each in sentences if each.target and each.id in with_video]
+    if not sentences:
+        return Comparison(sentences=0, clips=0, verdict=verdict(0, None, None))
+    bootstrap = Bootstrap(sentences, runs[0].run.spec.target)
+    systems = {
+        "right_video": [each.translations.all for each in runs],
+        "withheld_video": [each.translations.withheld_video for each in runs],
+        "wrong_video": [each.translations.wrong_video for each in runs],
+        "text_only": [each.translations.all for each in twins],
+    }
+    scores = {
+        name: np.array([*map(bootstrap.bleu, seeds)]) for name, seeds in systems.items() if seeds
+    }
+    over_twin = Gain.between(scores["right_video"], scores["text_only"]) if twins else None
+    over_wrong = Gain.between(scores["right_video"], scores["wrong_video"])
+    return Comparison(
+        sentences=len(sentences),
+        clips=bootstrap.clips,
+        bleu={name: Estimate.of(each.mean(axis=0)) for name, each in scores.items()},
+        over_text_only=over_twin,
+        over_wrong_video=over_wrong,
+        verdict=verdict(bootstrap.clips, over_twin, over_wrong),
+    )
+
+
+def verdict(clips: int, over_twin: Gain | None, over_wrong: Gain | None) -> str:
+    if clips < MIN_CLIPS or over_wrong is None:
+        return f"No verdict: {clips} clips have features and references; it takes {MIN_CLIPS}."
+    wrong = f"{over_wrong.value:+.2f} against wrong videos (p = {over_wrong.p:.3f})"
+    if over_twin is None:
+        return f"No verdict until `vidmt run` trains the text-only twin: BLEU is {wrong}."
+    if over_twin.p >= SIGNIFICANT:
+        finding = "There is no evidence that the video helped"
+    elif over_twin.value < 0:
+        finding = "The video hurt"
+    elif over_wrong.p >= SIGNIFICANT or over_wrong.value < 0:
+        finding = "The model gained, but not clearly from its videos"
+    else:
+        finding = "The video helped"
+    return (
+        f"{finding}: on {clips:,} clips, BLEU is {over_twin.value:+.2f} against the text-only twin "
+        f"(95% interval {over_twin.low:+.2f} to {over_twin.high:+.2f}, p = {over_twin.p:.3f}) "
+        f"and {wrong}."
+    )

@@ -1,1 +1,0 @@
-"""Scoring translations, and asking whether the video helped."""

@@ -1,0 +1,24 @@
+"""Which features the settings call for."""
+
+from vidmt.config import Config
+from vidmt.models.catalogue import default_streams
+from vidmt.records import FEATURES
+
+
+def streams(config: Config) -> list[str]:
+    """The features that the translator reads."""
+    chosen = config.translator.streams
+    chosen = default_streams(config.translator.model) if chosen is None else chosen  # type: ignore[assignment]
+    return [feature for feature in FEATURES if feature in (chosen or ())]
+
+
+def required_features(config: Config) -> list[str]:
+    """The features without which a clip is dropped."""
+    translator = config.translator
+    return list(translator.drop_without or streams(config)) if translator.missing == "drop" else []
+
+
+def wanted_features(config: Config) -> list[str]:
+    """The features that have a section in the settings, and those that the translator needs."""
+    wanted = {*config.features.model_fields_set, *streams(config), *required_features(config)}
+    return [feature for feature in FEATURES if feature in wanted]

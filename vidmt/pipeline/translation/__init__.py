@@ -1,0 +1,1 @@
+"""From sentences and stored features to a trained translator and its scores."""

@@ -1,0 +1,1 @@
+"""Translating a split, and scoring it."""

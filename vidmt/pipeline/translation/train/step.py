@@ -1,0 +1,60 @@
+"""The `train` step."""
+
+from vidmt.pipeline.translation.text.masks import masked
+from vidmt.pipeline.translation.train.plan import Plan
+from vidmt.progress import log
+from vidmt.records import InputSizes
+from vidmt.storage.run import Run
+from vidmt.storage.run_records import ExtractorFiles, RunDescription
+
+
+def train(plan: Plan) -> Run:
+    """Trains, resumes or reuses the plan's run."""
+    run = plan.run
+    if run.finished:
+        log.info(f"{run.name} is up to date.")
+        return run
+    from vidmt.models.hardware import choose_device
+    from vidmt.pipeline.translation.train.loop import TrainingLoop
+    from vidmt.pipeline.translation.train.parallel import train_in_parallel
+
+    with plan.workspace.exclusive(f"run {run.name}"):
+        if not run.finished:  # a deployment may have waited for another command to train it
+            device = choose_device(plan.workspace.config.device)
+            if not run.started:
+                start(plan)
+            if plan.spec.training.processes > 1:
+                outcome = train_in_parallel(plan, device)
+            else:
+                outcome = TrainingLoop(plan, device).complete()
+            assert outcome is not None
+            run.finish(outcome)
+    return run
+
+
+def start(plan: Plan) -> None:
+    """Writes all that a run holds before its first step."""
+    source, target = _write_vocabularies(plan)
+    sizes = InputSizes(source, target, {name: plan.row_shape(name)[-1] for name in plan.stores})
+    features = {name: getattr(plan.workspace.config.features, name) for name in plan.stores}
+    extractors = {name: ExtractorFiles(each.model, each.weights) for name, each in features.items()}
+    description = RunDescription(spec=plan.spec, sizes=sizes, extractors=extractors)
+    plan.run.start(description, plan.checksums, {each.clip for each in plan.train})
+
+
+def _write_vocabularies(plan: Plan) -> list[int]:
+    from vidmt.pipeline.translation.text.vocabulary import learn_vocabulary, load_vocabulary
+
+    spec, sizes = plan.spec, []
+    sentences = [] if plan.parent else masked(plan.train, spec.mask)
+    for side in ("source", "target"):
+        if plan.parent:
+            vocabulary = load_vocabulary(plan.parent.folder / side, side == "source")
+        else:
+            texts = (getattr(each, side) for each in sentences)
+            vocabulary = learn_vocabulary(
+                texts, getattr(spec, side), side == "source", spec.training
+            )
+        vocabulary.save(plan.run.folder / side)
+        sizes.append(len(vocabulary))
+    return sizes

@@ -1,0 +1,51 @@
+"""Scoring a model on dev, and letting it choose there how it is searched."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import torch
+
+from vidmt.config import SearchSettings
+from vidmt.models.translators.base import Tuning
+from vidmt.models.translators.inputs import Batch
+from vidmt.pipeline.translation.batches import collate, pad
+from vidmt.pipeline.translation.evaluate.metrics import bleu_metric
+from vidmt.pipeline.translation.train.checkpoint import serialize
+from vidmt.pipeline.translation.train.data import TrainingData
+from vidmt.pipeline.translation.translate.search import Member, search
+from vidmt.pipeline.translation.translate.system import System
+from vidmt.storage.files import write_bytes
+from vidmt.storage.run import Run
+
+MAX_PAIRS = 200_000  # that a model is shown for tuning
+CLIPS_AT_ONCE = 32
+
+
+def dev_bleu(system: System, data: TrainingData, beam: int = SearchSettings().beam) -> float:
+    found = search([Member(system, data.dev, data.stores)], SearchSettings(beam=beam))
+    texts = [best.text for best, *_ in found]
+    return bleu_metric(data.language).corpus_score(texts, [data.references]).score
+
+
+@torch.no_grad()
+def tune_search(run: Run, system: System, data: TrainingData) -> Tuning:
+    def score(tuning: Tuning) -> float:
+        system.apply_tuning(tuning)
+        return dev_bleu(system, data)
+
+    candidates = [Tuning(penalty) for penalty in run.spec.training.length_penalties]
+    tuning = system.model.tune(candidates, _whole_clips(data), score)
+    if tuning.tensors:
+        write_bytes(run.tuning, serialize(tuning.tensors))
+    return tuning
+
+
+def _whole_clips(data: TrainingData) -> Iterator[Batch]:
+    by_clip = defaultdict(list)
+    for sentence, example in zip(data.sentences, data.train, strict=True):
+        by_clip[sentence.clip].append(example)
+    clips = list(by_clip.values())[:: 1 + len(data.train) // MAX_PAIRS]
+    clips.sort(key=lambda examples: max(len(each.target) for each in examples))
+    for start in range(0, len(clips), CLIPS_AT_ONCE):
+        examples = [each for clip in clips[start : start + CLIPS_AT_ONCE] for each in clip]
+        yield Batch(collate(examples, data.stores), pad([each.target for each in examples]))

@@ -1,0 +1,76 @@
+"""A model with its vocabularies: what a run's folder holds, ready to use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from vidmt.config_file import validated
+from vidmt.errors import DamagedData, VidmtError
+from vidmt.models.catalogue import config_class, is_plugin, translator_class
+from vidmt.models.plugins import comes_from, source_digest
+from vidmt.models.translators.base import TranslationModel, Tuning
+from vidmt.pipeline.translation.batches import Example, Stores, available
+from vidmt.pipeline.translation.text.masks import masked
+from vidmt.pipeline.translation.text.vocabulary import Vocabulary, load_vocabulary
+from vidmt.progress import log
+from vidmt.records import Sentence
+from vidmt.storage.run import Run
+
+
+@dataclass
+class System:
+    model: TranslationModel
+    source: Vocabulary
+    target: Vocabulary
+    mask: str | None = None
+    length_penalty: float = 1.0
+
+    @classmethod
+    def untrained(cls, run: Run) -> "System":
+        spec = run.spec
+        if is_plugin(spec.model) and comes_from(spec.model, run.folder):
+            raise VidmtError(f"{spec.model} lies inside {run.folder}; a run may not bring its code")
+        config = validated(config_class(spec.model), spec.model_settings, run.name, "translator.")
+        return cls(
+            translator_class(spec.model)(config, run.description.sizes),
+            load_vocabulary(run.folder / "source", is_source=True),
+            load_vocabulary(run.folder / "target", is_source=False),
+            spec.mask,
+        )
+
+    @classmethod
+    def trained(cls, run: Run, device: torch.device) -> "System":
+        system, outcome = cls.untrained(run), run.outcome
+        if run.spec.code and run.spec.code != source_digest(type(system.model)):
+            log.warning(f"The code of {run.spec.model} has changed since {run.name} was trained.")
+        try:
+            system.model.load_state_dict(run.read_weights())
+        except RuntimeError as error:
+            cause = str(error).splitlines()[1].strip()
+            raise VidmtError(f"{run.weights} does not fit {run.spec.model}: {cause}") from None
+        system.model.to(device).eval()
+        try:
+            system.apply_tuning(Tuning(outcome.length_penalty, outcome.tuning, run.read_tuning()))
+        except KeyError as error:
+            raise DamagedData(f"{run.folder} has lost the table {error} of its tuning") from None
+        return system
+
+    def apply_tuning(self, tuning: Tuning) -> None:
+        self.length_penalty = tuning.length_penalty
+        self.model.apply_tuning(tuning)
+
+    def examples(self, sentences: Sequence[Sentence], stores: Stores) -> list[Example]:
+        """The sentences of a corpus as this system reads them, under its mask."""
+        return [
+            Example(
+                self.source.encode(each.source),
+                available(each.clip, stores),
+                self.target.encode(each.target or ""),
+            )
+            for each in masked(sentences, self.mask)
+        ]
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.output_bias.device
