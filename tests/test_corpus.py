@@ -66,8 +66,7 @@ def test_a_quotation_mark_in_plain_tsv_swallows_no_row(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", "id,text\n1,x\n", "no header row"),
-        ("a.csv", "clip,source,traget\na,x,y\n", "did you mean 'target'"),
+        ("a.csv", "key,words\n1,x\n", "no header row"),
         ("a.csv", "clip,source,target\na,One, two,一二\n", "line 2: more cells"),
         ("a.csv", "clip,source,target\na,x,y\nb,x,\n", "line 3: the translation is empty"),
         ("a.csv", "clip,source\na," + "x" * 2001, "line 2: .* over the limit"),

@@ -2,10 +2,11 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vidmt.errors import VidmtError
 from vidmt.storage.files import write_bytes
@@ -14,6 +15,7 @@ from vidmt.text_files import read_text
 SEPARATORS = ",\t;|"
 HEADER_SEARCH_LINES = 30
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+STRAY_QUOTE = "a quotation mark opens a cell and does not close it"
 
 
 def read_delimited(
@@ -40,19 +42,61 @@ def _rows(
     reader = csv.reader(
         lines, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True
     )
+    records: list[tuple[int, int, list[str]]] = []  # the first line, the next record's, the cells
+    first = 0
     try:
-        header = next(reader)
-        yield above + 1, header
-        width = max(number for number, name in enumerate(header, start=1) if name.strip())
         for cells in reader:
-            if "".join(cells[width:]).strip():
-                raise csv.Error(
-                    f"more cells than the header's {width}; quote text with a separator"
-                )
-            if "".join(cells).strip() and cells != header:
-                yield above + reader.line_num, cells
+            if "".join(cells).strip() and not (records and cells == records[0][2]):
+                records.append((first, reader.line_num, cells))
+            first = reader.line_num
     except csv.Error as error:
-        raise VidmtError(f"{file}, line {above + reader.line_num}: {error}") from None
+        raise VidmtError(f"{file}, line {above + first + 1}: {STRAY_QUOTE} ({error})") from None
+    header = records[0][2]
+    widths = Counter(len(cells) for *_, cells in records[1:])
+    layout = _Layout(
+        separator,
+        named=max(number for number, name in enumerate(header, start=1) if name.strip()),
+        usual=max(widths, key=lambda width: (widths[width], -width), default=0),
+        full=len(header),
+        ragged=len(widths) > 1 or max(widths, default=0) > len(header),
+        spaced=f"{separator} " in lines[0],
+    )
+    yield above + 1, header
+    for first, following, cells in records[1:]:
+        if problem := layout.problem(lines[first:following], cells):
+            raise VidmtError(f"{file}, line {above + first + 1}: {problem}")
+        yield above + first + 1, cells
+
+
+class _Layout(NamedTuple):
+    """What a table's rows look like, against which a merged or shifted one stands out."""
+
+    separator: str
+    named: int  # cells up to the header's last name
+    usual: int  # cells in most rows
+    full: int  # cells in the header
+    ragged: bool
+    spaced: bool  # whether a space follows each separator, as it does in a sentence
+
+    def problem(self, lines: list[str], cells: list[str]) -> str | None:
+        if len(cells) > max(self.usual, self.full) or "".join(cells[self.named :]).strip():
+            return f"more cells than the header's {self.named}; quote text with a separator"
+        if '"' not in lines[0]:
+            if self.ragged and self.separator == "," and not self.spaced and ", " in lines[0]:
+                return "a comma in a sentence seems to shift the cells after it; quote that text"
+        elif len(lines) > 1 and self._looks_whole(lines[0]) and self._looks_whole(lines[-1]):
+            return f"{STRAY_QUOTE}, so that {len(lines):,} lines make one row"
+        elif len(cells) < self.usual and self._cells_in(lines[0]) == self.usual:
+            return f"{STRAY_QUOTE}, so that two cells make one"
+        return None
+
+    def _looks_whole(self, line: str) -> bool:
+        return self._cells_in(line) >= max(2, min(self.usual, self.named))
+
+    def _cells_in(self, line: str) -> int:
+        """If quotation marks meant nothing."""
+        in_prose = 0 if self.spaced else line.count(f"{self.separator} ")
+        return 1 + line.count(self.separator) - in_prose
 
 
 def _quotes_like_a_spreadsheet(lines: list[str]) -> bool:

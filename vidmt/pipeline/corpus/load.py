@@ -1,40 +1,44 @@
 """Loading a workspace's corpus: reading each split, naming sentences, setting `dev` aside."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from os.path import normpath
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
-
-import httpx
 
 from vidmt.config import AlignedFiles
 from vidmt.errors import VidmtError
 from vidmt.pipeline.corpus.aligned import read_aligned
-from vidmt.pipeline.corpus.rows import Row, check_clip_id, check_length
+from vidmt.pipeline.corpus.columns import Columns
+from vidmt.pipeline.corpus.rows import MAX_SENTENCE_CHARACTERS, Row, check_clip_id, check_length
 from vidmt.pipeline.corpus.tables import read_json_lines, read_table
 from vidmt.pipeline.corpus.vatex import parse_clip_id, read_vatex
-from vidmt.pipeline.network import is_url, stream
+from vidmt.pipeline.corpus.videos import choose_dev
+from vidmt.pipeline.network import TransferError, is_url, public_location, stream
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import SPLITS, Clip, Sentence, short_hash
-from vidmt.storage.files import replacing
+from vidmt.redaction import public_url, redact
+from vidmt.storage.files import write_bytes
 
-READERS = {
-    ".json": read_vatex,
+READERS: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
+    ".json": lambda file, columns: read_vatex(file, columns.settings),
     ".jsonl": read_json_lines,
     ".ndjson": read_json_lines,
     ".csv": read_table,
     ".tsv": read_table,
     ".txt": read_table,
 }
-DEV_SHARE = 0.04
-MAX_DEV_CLIPS = 1000
 
 
 @dataclass(frozen=True)
 class Corpus:
     clips: dict[str, Clip]
     sentences: dict[str, list[Sentence]]  # by split
+    # A clip's `location` holds no password or token. Where the corpus gave one, the full URL is
+    # here, by clip id, for downloading alone.
+    private_urls: dict[str, str] = field(default_factory=dict, repr=False)
 
     def limited(self, limit: int | None) -> "Corpus":
         """The first `limit` clips of each split."""
@@ -51,6 +55,7 @@ class Corpus:
                 split: [each for each in sentences if each.clip in kept[split]]
                 for split, sentences in self.sentences.items()
             },
+            self.private_urls,
         )
 
 
@@ -59,90 +64,129 @@ def load_corpus(workspace: Workspace) -> Corpus:
     given = {split: getattr(settings, split) for split in SPLITS if getattr(settings, split)}
     if not given:
         raise VidmtError(f"{workspace.root} has no corpus; set corpus.train in vidmt.toml")
-    corpus = Corpus({}, {split: [] for split in SPLITS})
-    for split, setting in given.items():
-        file, rows = _read(workspace, setting)
-        _add_split(corpus, split, file, (_locate(workspace, file, row) for row in rows))
+    corpus, columns = Corpus({}, {split: [] for split in SPLITS}), Columns(settings)
+    untimed: dict[str, str] = {}
+    try:
+        for split, setting in given.items():
+            file, rows = _read(workspace, setting, columns)
+            locate = cache(partial(_locate, workspace, file.parent))
+            _SplitReader(corpus, split, str(file), locate, untimed).add(rows)
+    finally:
+        columns.report_unread()  # it may be the cause of an error
+    columns.check_given_names()
     if "dev" not in given:
         _carve_dev(corpus)
     return corpus
 
 
-def _read(workspace: Workspace, setting: str | AlignedFiles) -> tuple[Path, Iterator[Row]]:
+def _read(
+    workspace: Workspace, setting: str | AlignedFiles, columns: Columns
+) -> tuple[Path, Iterator[Row]]:
     if isinstance(setting, AlignedFiles):
         files = [_local(workspace, name) for name in setting.model_dump().values() if name]
         return files[1], read_aligned(*files)
     file = _local(workspace, setting)
     if file.suffix.lower() not in READERS:
         raise VidmtError(f"{file}: a corpus file ends in one of {', '.join(READERS)}")
-    return file, READERS[file.suffix.lower()](file, workspace.config.corpus)
+    return file, READERS[file.suffix.lower()](file, columns)
 
 
 def _local(workspace: Workspace, location: str) -> Path:
     """A URL is downloaded once."""
     if not is_url(location):
+        if "://" in location:
+            raise VidmtError(f"{redact(location, location)}: a corpus is a path or an http(s) URL")
         return workspace.path(location)
-    name = f"{short_hash(location)}-{PurePosixPath(urlsplit(location).path).name}"
-    file = workspace.captions / name
+    public = public_url(location)
+    name = PurePosixPath(urlsplit(public).path).name
+    # Release 0.2.0 named the file after the whole URL, which may since have expired.
+    file, older = (workspace.captions / f"{short_hash(url)}-{name}" for url in (public, location))
+    if older.exists():
+        return older
     if not file.exists():
         try:
-            with stream(location, workspace.config.videos) as response, replacing(file) as partial:
+            with stream(location, workspace.config.videos) as response:
                 if response.headers.get("content-type", "").startswith("text/html"):
-                    raise VidmtError(f"{location} is a web page, not a corpus file")
-                partial.write_bytes(response.read())
-        except httpx.HTTPError as error:
-            raise VidmtError(f"could not download {location}: {error}") from None
+                    raise VidmtError(f"{redact(public)} is a web page, not a corpus file")
+                write_bytes(file, response.read())
+        except TransferError as error:
+            raise VidmtError(f"could not download {error}") from None
     return file
 
 
-def _locate(workspace: Workspace, file: Path, row: Row) -> Row:
+def _locate(workspace: Workspace, folder: Path, location: str) -> str:
     """A relative path is taken from the corpus file's folder if it is there, else the workspace."""
-    if row.location and not is_url(row.location) and (file.parent / row.location).exists():
-        return row._replace(location=workspace.portable(file.parent / row.location))
-    return row
+    if "://" in location:
+        return public_location(location)
+    return workspace.portable(folder / location) if (folder / location).exists() else location
 
 
-def _add_split(corpus: Corpus, split: str, file: Path, rows: Iterator[Row]) -> None:
-    counts: Counter[str] = Counter()
-    sentences, name = corpus.sentences[split], str(file)
-    untranslated = []
-    for row in rows:
-        where = f"{name}, {row.place}"
-        if not row.source:
-            raise VidmtError(f"{where}: the source sentence is empty")
-        check_length(row.source, where)
-        if row.target:
-            check_length(row.target, where)
-        else:
-            untranslated.append(where)
-        if row.clip not in corpus.clips:
-            corpus.clips[row.clip] = _clip(row, split, where)
-        elif any(row[4:]) and _clip(row, split, where)[2:] != corpus.clips[row.clip][2:]:
-            raise VidmtError(f"{where}: clip {row.clip} was given another video or time before")
-        sentences.append(Sentence(f"{row.clip}&{counts[row.clip]}", row.clip, *row[2:4]))
-        counts[row.clip] += 1
-    if not sentences:
-        raise VidmtError(f"{file}: holds no sentences")
-    if 0 < len(untranslated) < len(sentences):
-        raise VidmtError(f"{untranslated[0]}: the translation is empty, though others are given")
+@dataclass
+class _SplitReader:
+    corpus: Corpus
+    split: str
+    file: str
+    locate: Callable[[str], str]
+    untimed: dict[str, str]  # the clip that takes each video whole, over all splits
 
+    def add(self, rows: Iterator[Row]) -> None:
+        counts: Counter[str] = Counter()
+        clips, sentences = self.corpus.clips, self.corpus.sentences[self.split]
+        untranslated = []
+        for row in rows:
+            place, clip, source, target, location, start, end = row
+            if not source:
+                raise VidmtError(f"{self.file}, {place}: the source sentence is empty")
+            if not target:
+                untranslated.append(place)
+            if max(len(source), len(target or "")) > MAX_SENTENCE_CHARACTERS:
+                check_length(max(source, target or "", key=len), f"{self.file}, {place}")
+            if clip not in clips:
+                self._add_clip(row)
+            elif (location or start or end) and self._clip(row)[2:] != clips[clip][2:]:
+                raise VidmtError(
+                    f"{self.file}, {place}: clip {clip} was given another video or time before"
+                )
+            number = counts.get(clip, 0)
+            sentences.append(Sentence(f"{clip}&{number}", clip, source, target))
+            counts[clip] = number + 1
+        if not sentences:
+            raise VidmtError(f"{self.file}: holds no sentences")
+        if 0 < len(untranslated) < len(sentences):
+            raise VidmtError(
+                f"{self.file}, {untranslated[0]}: the translation is empty, though others are given"
+            )
 
-def _clip(row: Row, split: str, where: str) -> Clip:
-    check_clip_id(row.clip, where)
-    youtube_id, start, end = parse_clip_id(row.clip) or (None, None, None)
-    if row.start is not None or row.end is not None:
-        start, end = row.start, row.end
-    if (start, end) != (None, None) and (start is None or end is None or end <= start):
-        raise VidmtError(f"{where}: clip {row.clip} needs a start, and an end after its start")
-    return Clip(row.clip, split, start, end, row.location, youtube_id)
+    def _add_clip(self, row: Row) -> None:
+        clip = self.corpus.clips[row.clip] = self._clip(row)
+        if not (row.location and clip.location):
+            return
+        if is_url(row.location) and row.location != clip.location:
+            self.corpus.private_urls[clip.id] = row.location
+        if clip.end is None:
+            other = self.untimed.setdefault(normpath(clip.location), clip.id)
+            if other != clip.id:
+                raise VidmtError(
+                    f"{self.file}, {row.place}: the clips {other} and {clip.id} have no times, so "
+                    f"each would be all of {clip.location}. Give them 'start' and 'end' columns "
+                    "(corpus.columns takes other names), or one id if they are one clip"
+                )
+
+    def _clip(self, row: Row) -> Clip:
+        where = f"{self.file}, {row.place}"
+        check_clip_id(row.clip, where)
+        youtube_id, start, end = parse_clip_id(row.clip) or (None, None, None)
+        if row.start is not None or row.end is not None:
+            start, end = row.start, row.end
+        if (start, end) != (None, None) and (start is None or end is None or end <= start):
+            raise VidmtError(f"{where}: clip {row.clip} needs a start, and an end after its start")
+        location = self.locate(row.location) if row.location else None
+        return Clip(row.clip, self.split, start, end, location, youtube_id)
 
 
 def _carve_dev(corpus: Corpus) -> None:
-    """Whole clips, chosen by their ids alone, so that the order of the file does not matter."""
     train = corpus.sentences["train"]
-    clips = sorted({each.clip for each in train}, key=short_hash)
-    count = min(MAX_DEV_CLIPS, max(1, round(DEV_SHARE * len(clips))), len(clips) // 2)
-    chosen = set(clips[:count])
+    chosen = choose_dev([clip for clip in corpus.clips.values() if clip.split == "train"])
     corpus.sentences["dev"] = [each for each in train if each.clip in chosen]
     corpus.sentences["train"] = [each for each in train if each.clip not in chosen]
     corpus.clips.update({name: corpus.clips[name]._replace(split="dev") for name in chosen})

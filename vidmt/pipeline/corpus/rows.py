@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from vidmt.errors import VidmtError
+from vidmt.redaction import redact
 
 MAX_SENTENCE_CHARACTERS = 2000
 MAX_ID_CHARACTERS = 200
@@ -31,6 +32,11 @@ def check_length(sentence: str, where: str) -> None:
 def check_clip_id(clip: str, where: str) -> None:
     if not clip:
         raise VidmtError(f"{where}: the clip id is empty")
+    if "://" in clip and redact(clip) != clip:  # ids are written everywhere
+        raise VidmtError(
+            f"{where}: the clip id is a URL that may hold a secret; put it in a 'url' column, "
+            "and give the clip a plain id"
+        )
     if len(clip) > MAX_ID_CHARACTERS or CONTROL.search(clip):
         raise VidmtError(
             f"{where}: the clip id {clip[:40]!r} has a control character or is over the limit of "

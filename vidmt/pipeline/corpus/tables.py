@@ -2,41 +2,33 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vidmt.config import CorpusSettings
-from vidmt.errors import VidmtError, unknown
+from vidmt.errors import VidmtError
+from vidmt.pipeline.corpus.columns import Columns
 from vidmt.pipeline.corpus.rows import Row
 from vidmt.pipeline.delimited import read_delimited
+from vidmt.redaction import redact
 from vidmt.text_files import read_lines
 
-COLUMNS = ("clip", "source", "target", "path", "url", "start", "end")
-ALIASES = {
-    "clip_id": "clip",
-    "videoid": "clip",
-    "video_id": "clip",
-    "src": "source",
-    "tgt": "target",
-}
-# Seconds, perhaps after hours and minutes; a comma before three digits may group thousands.
-SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+(?:\.\d*|,\d{1,2})?|\.\d+)(?:[eE][-+]?\d\d?)?)")
+NEEDED = "the columns 'clip' and 'source' (corpus.columns gives them other names)"
+CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d*)?)")
+# Without minutes before it, a comma before three digits may group thousands.
+SECONDS = re.compile(r"(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|0,\d+|\.\d+)(?:[eE][-+]?\d\d?)?")
 
 
-def read_table(file: Path, languages: CorpusSettings) -> Iterator[Row]:
-    def is_header(cells: list[str]) -> bool:
-        return {"clip", "source"} <= {_column(cell, languages) for cell in cells}
-
-    rows = read_delimited(file, is_header, needed="the columns 'clip' and 'source'")
-    _, header = next(rows)
-    columns = _columns(tuple(header), languages, str(file))
+def read_table(file: Path, columns: Columns) -> Iterator[Row]:
+    rows = read_delimited(file, columns.is_header, NEEDED)
+    positions = columns.positions(next(rows)[1], file)
     for line, cells in rows:
-        yield _row(file, f"line {line}", zip(columns, cells, strict=False))
+        yield _row(file, f"line {line}", positions, cells)
 
 
-def read_json_lines(file: Path, languages: CorpusSettings) -> Iterator[Row]:
+def read_json_lines(file: Path, columns: Columns) -> Iterator[Row]:
+    positions_of = cache(lambda keys: columns.positions(keys, file))
     for line, text in enumerate(read_lines(file), start=1):
         if not text.strip():
             continue
@@ -44,48 +36,39 @@ def read_json_lines(file: Path, languages: CorpusSettings) -> Iterator[Row]:
             record = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise VidmtError(f"{file}, line {line}: not valid JSON: {error}") from None
-        if not isinstance(record, dict):
-            raise VidmtError(f"{file}, line {line}: expected an object with 'clip' and 'source'")
-        columns = _columns(tuple(record), languages, str(file))
-        yield _row(file, f"line {line}", zip(columns, record.values(), strict=True))
+        if isinstance(record, dict) and isinstance(record.get("translation"), dict):
+            record = record.pop("translation") | record  # by language, as Hugging Face has it
+        positions = positions_of(tuple(record)) if isinstance(record, dict) else {}
+        if "clip" not in positions or "source" not in positions:
+            raise VidmtError(f"{file}, line {line}: expected an object with {NEEDED}")
+        yield _row(file, f"line {line}", positions, [*record.values()])
 
 
-def _column(name: str, languages: CorpusSettings) -> str:
-    name = name.strip().lower().replace(" ", "_")
-    by_language = {languages.source.lower(): "source", languages.target.lower(): "target"}
-    return (ALIASES | by_language).get(name, name)
-
-
-def _columns(header: tuple[str, ...], languages: CorpusSettings, file: str) -> list[str]:
-    """Other columns are ignored, unless one looks like a slip for one of ours."""
-    columns = [_column(name, languages) for name in header]
-    absent = [name for name in COLUMNS if name not in columns]
-    for name in columns:
-        if name in COLUMNS and columns.count(name) > 1:
-            raise VidmtError(f"{file}: two columns mean '{name}'")
-        if name not in COLUMNS and get_close_matches(name, absent, cutoff=0.7):
-            raise VidmtError(f"{file}: {unknown('column', name, absent)}")
-    return columns
-
-
-def _row(file: Path, place: str, cells: Iterable[tuple[str, Any]]) -> Row:
+def _row(file: Path, place: str, positions: dict[str, int], cells: Sequence[Any]) -> Row:
     text = {}
-    for name, value in cells:
-        if name in COLUMNS and value is not None:
-            if isinstance(value, list | dict):
+    for name, at in positions.items():
+        if at < len(cells) and cells[at] is not None:
+            if isinstance(cells[at], list | dict):
                 raise VidmtError(f"{file}, {place}: '{name}' must be one value")
-            text[name] = str(value).strip()
-    start, end = (_seconds(text.get(name), f"{file}, {place}: {name}") for name in ("start", "end"))
+            text[name] = str(cells[at]).strip()
+    times = []
+    for name in ("start", "end"):
+        try:
+            times.append(_seconds(text[name]) if text.get(name) else None)
+        except ValueError:
+            raise VidmtError(
+                f"{file}, {place}: {name} is {redact(text[name])!r}; "
+                "write seconds as 83.5, 1:23.5 or 00:01:23,500"
+            ) from None
     location = text.get("path") or text.get("url") or None
     clip, source, target = text.get("clip", ""), text.get("source", ""), text.get("target")
-    return Row(place, clip, source, target or None, location, start, end)
+    return Row(place, clip, source, target or None, location, *times)
 
 
-def _seconds(text: str | None, where: str) -> float | None:
-    if not text:
-        return None
-    match = SECONDS.fullmatch(text)
-    if not match:
-        raise VidmtError(f"{where} is {text!r}; write seconds as 83.5 or 1:23.5")
-    hours, minutes, seconds = match.groups("0")
-    return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+def _seconds(text: str) -> float:
+    if clock := CLOCK.fullmatch(text):
+        hours, minutes, text = clock.groups("0")
+        return int(hours) * 3600 + int(minutes) * 60 + float(text.replace(",", "."))
+    if not SECONDS.fullmatch(text):
+        raise ValueError(text)
+    return float(text.replace(",", "."))
