@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.clips import drawn_clip
 from benchmarks.measure import VIDMT, Row, command_seconds, peak_megabytes, run
 from vidmt.pipeline.publisher import Publisher
-from vidmt.pipeline.sources.checker import request, span, stamp
+from vidmt.pipeline.sources.checker import STAMP_VERSION, request, span, stamp
 from vidmt.pipeline.steps import Steps
 from vidmt.records import Features
 from vidmt.storage import part_series
@@ -89,7 +89,9 @@ def fill(folder, ids, width):
     features = Features(*(np.ones((rows, *shape), dtype) for shape, dtype in shapes))
     with steps.workspace.ledger() as ledger:
         ledger.set_corpus(clips)
-        done = Download("", State.DONE, "clips", path="clips/video.mp4", stamp=found)
+        done = Download(
+            "", State.DONE, "clips", path="clips/video.mp4", stamp=STAMP_VERSION + found
+        )
         ledger.record_downloads(
             done._replace(clip=clip.id, request=request(clip), digest=f"{span(clip)}/")
             for clip in clips

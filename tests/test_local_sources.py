@@ -168,11 +168,11 @@ class TestMirror:
         assert seconds_fetched(steps.workspace, SECOND) == every_second(20, 30)
         server.requests.clear()
         steps.fetch()
-        assert server.requests == ["k600_val_path.txt"]
+        assert server.requests == ["annotations/val.txt", "k600_val_path.txt"]
 
     def test_it_resumes_at_the_archive_that_failed(self, steps, server):
         server.faults["zumba.tar.gz"] = [(500, "Oops")] * 3
         assert steps.fetch() == {"new": 1, "fetched": 1, "missing": 0, "pending": 2}
         server.requests.clear()
         assert steps.fetch() == {"new": 1, "fetched": 2, "missing": 1, "pending": 0}
-        assert server.requests == ["k600_val_path.txt", "zumba.tar.gz"]
+        assert server.requests == ["annotations/val.txt", "k600_val_path.txt", "zumba.tar.gz"]

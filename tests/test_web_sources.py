@@ -29,7 +29,11 @@ MESSAGES = {
     "Video unavailable. This video has been removed by the uploader": "removed",
     "Video unavailable. The account associated with this video has been terminated": "removed",
     "Video unavailable": "unavailable",
-    "This content isn't available": "unavailable",
+    "Failed to extract any player response": "blocked",
+    "Video unavailable. The uploader has closed their YouTube account": "removed",
+    "This video does not exist": "removed",
+    "This video is DRM protected": "removed",
+    "This content isn't available": "blocked",  # last, because it is remembered
 }
 PENDING = {"throttled", "blocked", "setup", "unavailable"}
 

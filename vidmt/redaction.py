@@ -17,6 +17,7 @@ HARMLESS = re.compile(
     r"v=[\w-]{11}|(?:id|t|start|end|dl|raw|download)=[\d.,hms]{1,9}"
     r"|url=[0-9a-f]{16}"  # what `public_url` appends
 )
+PLAIN = re.compile(r"[^@?#;=]*(\?v=[\w-]{11})?")
 
 # Parameters that say who asks and until when, and never which file.
 SIGNING = re.compile(
@@ -84,6 +85,8 @@ def public_url(url: str) -> str:
 
     What is hidden and may choose the file is kept as a hash, so that two files never share a name.
     """
+    if PLAIN.fullmatch(url):
+        return url
     parts = _Url.parse(url)
     names_a_file = FILE_NAME.search(PATH_PARAMETER.sub("", parts.address))
     names = {each: unquote(each.partition("=")[0]).lower() for each in parts.hidden_parameters}

@@ -6,7 +6,7 @@ from pathlib import Path
 from vidmt.errors import VidmtError, some
 from vidmt.pipeline.corpus.rows import check_clip_id
 from vidmt.pipeline.sources.base import Fetching, video_stem
-from vidmt.pipeline.sources.checker import Candidate, request, stamp
+from vidmt.pipeline.sources.checker import Candidate, request
 from vidmt.pipeline.sources.fetch import start_fetching
 from vidmt.pipeline.sources.local import files_under
 from vidmt.pipeline.workspace import Workspace
@@ -34,7 +34,7 @@ def find_videos(workspace: Workspace, paths: Iterable[Path]) -> dict[str, Path]:
 
 
 def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
-    """Check the files and enter them in the ledger; give the clips of those that are sound."""
+    """Check the files and enter them in the ledger; give the clips of those that are valid."""
     with (
         workspace.exclusive("features"),
         workspace.ledger() as ledger,
@@ -49,9 +49,9 @@ def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
         ]
         outcomes = list(fetching.choose_all(LOOSE, offers))
         for outcome in outcomes:
-            _refuse_if_taken(fetching, outcome, videos[outcome.clip])
+            _refuse_if_taken(fetching, clips[outcome.clip], outcome, videos[outcome.clip])
         ledger.add_clips(clips.values())
-        fetching.record(outcomes)
+        fetching.record(_with_source(fetching, outcome) for outcome in outcomes)
     failures = {each.clip: each.message or "" for each in outcomes if each.state != State.DONE}
     if len(failures) == len(clips):
         raise VidmtError(some([*failures.values()], separator="\n"))
@@ -62,16 +62,31 @@ def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
 
 def _unchanged(fetching: Fetching, clip: Clip, path: Path) -> bool:
     earlier = fetching.earlier.get(clip.id, Download(clip.id, State.PENDING))
-    now = (State.DONE, fetching.workspace.portable(path), stamp(path), request(clip))
+    stamp = fetching.checker.stamp(str(path))
+    now = (State.DONE, fetching.workspace.portable(path), stamp, request(clip))
     return (earlier.state, earlier.path, earlier.stamp, earlier.request) == now
 
 
-def _refuse_if_taken(fetching: Fetching, outcome: Download, path: Path) -> None:
-    """A file may be replaced in place, or moved; another video may not take over its id."""
-    earlier = fetching.earlier.get(outcome.clip)
-    if earlier and earlier.path and earlier.digest != outcome.digest:
-        holder = fetching.workspace.path(earlier.path)
-        if holder != path:
+def _refuse_if_taken(fetching: Fetching, clip: Clip, outcome: Download, path: Path) -> None:
+    """A file may be replaced in its folder, or moved; another video may not take over its id."""
+    workspace, earlier = fetching.workspace, fetching.earlier.get(clip.id)
+    if earlier and earlier.digest and earlier.digest == outcome.digest:
+        return
+    if earlier and earlier.path:
+        holder = workspace.path(earlier.path)
+        if holder != path and (holder.parent != path.parent or holder.exists()):
+            raise VidmtError(f"{path}: the clip id '{clip.id}' is taken by {holder}; rename one")
+    elif clip.split != LOOSE:
+        named = [*workspace.config.videos.sources, *filter(None, [clip.location])]
+        if named and not any(path.is_relative_to(workspace.path(n).resolve()) for n in named):
             raise VidmtError(
-                f"{path}: the clip id '{outcome.clip}' is taken by {holder}; rename one"
+                f"{path}: '{clip.id}' is a clip of the corpus, whose video the settings look for "
+                "elsewhere; rename the file, or add its folder to videos.sources"
             )
+
+
+def _with_source(fetching: Fetching, outcome: Download) -> Download:
+    """A copy of a video that a source gave still counts as that source's."""
+    earlier = fetching.earlier.get(outcome.clip)
+    same = earlier and earlier.digest and earlier.digest == outcome.digest
+    return outcome._replace(source=earlier.source) if earlier and same else outcome

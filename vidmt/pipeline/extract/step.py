@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from vidmt.errors import ClipError, VidmtError
+from vidmt.errors import ClipError, VidmtError, some
 from vidmt.pipeline.extract.decoding import Job
 from vidmt.pipeline.extract.work import Finished, Outcome, Spread, Work
 from vidmt.pipeline.publisher import Publisher
+from vidmt.pipeline.sources.base import NO_VIDEO, YOUTUBE
 from vidmt.pipeline.sources.checker import shows_seconds_of
-from vidmt.pipeline.sources.fetch import recheck, spoilt, start_fetching
+from vidmt.pipeline.sources.fetch import start_fetching
+from vidmt.pipeline.sources.recheck import recheck, to_download_again
 from vidmt.pipeline.video.sampling import Sampling
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log, progress_bar
@@ -35,32 +37,44 @@ def extract(
     clips = list(clips)
     with workspace.writing_features(), workspace.ledger() as ledger:
         with start_fetching(workspace, ledger) as fetching:
-            gone = {clip.id for clip in recheck(fetching, clips)}
-        ready = {
-            clip.id: download
-            for clip in clips
-            if (download := fetching.earlier.get(clip.id)) and download.state == State.DONE
-        }
-        if not ready and not any(workspace.store(recipe.name) for recipe in recipes):
+            gone = recheck(fetching, clips)
+        coordinator = _Coordinator(workspace, ledger, clips, fetching.earlier, gone)
+        if not coordinator.ready and not any(workspace.store(recipe.name) for recipe in recipes):
             raise VidmtError(
                 "no clip has a video to extract; run `vidmt fetch`, then `vidmt status`"
             )
-        coordinator = _Coordinator(workspace, ledger, ready)
-        work = coordinator.plan(recipes, clips, gone)
+        work = coordinator.plan(recipes)
         if work.jobs:
             coordinator.carry_out(work, spread)
         return coordinator.summary()
 
 
 class _Coordinator:
-    def __init__(self, workspace: Workspace, ledger: Ledger, ready: dict[str, Download]) -> None:
-        self.workspace, self.ledger, self.ready = workspace, ledger, ready
+    def __init__(
+        self,
+        workspace: Workspace,
+        ledger: Ledger,
+        clips: list[Clip],
+        downloads: dict[str, Download],
+        gone: set[str],
+    ) -> None:
+        self.workspace, self.ledger = workspace, ledger
+        self.clips, self.downloads, self.gone = clips, downloads, gone
+        self.ready = {
+            clip.id: video
+            for clip in clips
+            if (video := downloads.get(clip.id)) and video.state == State.DONE
+        }
         self.publisher = Publisher(workspace, ledger)
         self.counts: dict[str, Counter[str]] = {}
         self.last_error = ""
 
-    def plan(self, recipes: list[Recipe], clips: list[Clip], gone: set[str]) -> Work:
-        lacking = {recipe: self._lacking(recipe, clips) - gone for recipe in recipes}
+    def plan(self, recipes: list[Recipe]) -> Work:
+        # Training would read the features that were not asked for this time, too.
+        for feature in {*self.workspace.features} - {recipe.feature for recipe in recipes}:
+            if self.workspace.store_names(feature) and not self.workspace.recipe(feature).imported:
+                self._withdraw_stale(self.workspace.recipe(feature))
+        lacking = {recipe: self._lacking(recipe) - self.gone for recipe in recipes}
         wants = [(each.feature, Sampling.of(each), lacking[each]) for each in recipes]
         jobs = [
             self._job(clip, {name: sampling for name, sampling, ids in wants if clip in ids})
@@ -83,8 +97,7 @@ class _Coordinator:
                     self.publisher.publish(outcome)
 
             if spread is None:
-                ((corpus_size,),) = self.ledger.query("SELECT count(*) FROM clips")
-                work.run(work.load_models, corpus_size // PARTS_PER_CORPUS, record)
+                work.run(work.load_models, self.ledger.clip_count() // PARTS_PER_CORPUS, record)
             else:
                 for outcome in chain.from_iterable(spread(work)):
                     record(outcome)
@@ -100,18 +113,10 @@ class _Coordinator:
             for name, counts in self.counts.items()
         }
 
-    def _lacking(self, recipe: Recipe, clips: list[Clip]) -> set[str]:
+    def _lacking(self, recipe: Recipe) -> set[str]:
         """The store decides. The ledger is brought into line, for a kill may have come between."""
         self.publisher.remove_unpublished(recipe)
-        stored = self.workspace.store(recipe.name).digests()
-        retimed = [
-            clip.id
-            for clip in clips
-            if (digest := stored.get(clip.id)) and not shows_seconds_of(clip, digest)
-        ]
-        self.publisher.withdraw(recipe, retimed)
-        for clip in retimed:
-            del stored[clip]
+        stored = self._withdraw_stale(recipe)
         unrecorded = stored.items() - self.ledger.extractions(recipe.name, State.DONE).items()
         self.ledger.record_extractions(
             Extraction(recipe.name, clip, State.DONE, digest=digest) for clip, digest in unrecorded
@@ -121,6 +126,36 @@ class _Coordinator:
             extracted=0, up_to_date=len(self.ready) - len(lacking), failed=0
         )
         return lacking
+
+    def _withdraw_stale(self, recipe: Recipe) -> dict[str, str | None]:
+        """Withdraw features of videos that the settings no longer name; return the others' digests.
+
+        This comes before extraction, which may fail or be killed.
+        """
+        stored = self.workspace.store(recipe.name).digests()
+        stale = [
+            c.id for c in self.clips if (digest := stored.get(c.id)) and self._is_stale(c, digest)
+        ]
+        for clip in stale:
+            del stored[clip]
+        if bare := [clip for clip in stale if clip not in self.ready]:
+            log.warning(
+                f"Withdrawing the {recipe.feature} features of {some(bare)}: they came from "
+                "videos or times that the settings no longer name."
+            )
+        self.publisher.withdraw(recipe, stale)
+        return stored
+
+    def _is_stale(self, clip: Clip, digest: str) -> bool:
+        video = self.downloads.get(clip.id)
+        if not video or not video.digest:
+            return not shows_seconds_of(clip, digest)
+        if video.digest == digest:
+            return video.state != State.DONE and not shows_seconds_of(clip, digest)
+        # Downloading a clip again changes its bytes, which is no reason to leave it with nothing.
+        at_hand = clip.id in self.ready and clip.id not in self.gone
+        same_video = video.source == YOUTUBE and video.digest != NO_VIDEO
+        return at_hand or not (same_video and shows_seconds_of(clip, digest))
 
     def _job(self, clip: str, features: dict[str, Sampling]) -> Job:
         video = self.ready[clip]
@@ -140,7 +175,7 @@ class _Coordinator:
             failed = video._replace(
                 state=State.MISSING, reason=bad[0].reason, message=self.last_error
             )
-            self.ledger.record_downloads([spoilt(failed)])
+            self.ledger.record_downloads([to_download_again(failed)])
 
     def _record_failure(self, video: Download, feature: str, error: ClipError) -> None:
         self.last_error = f"{self.workspace.absolute(video.path or '')}: {error}"

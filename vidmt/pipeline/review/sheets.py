@@ -10,6 +10,7 @@ from vidmt.pipeline.network import is_url
 from vidmt.pipeline.steps import Steps
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, Sentence, short_hash
+from vidmt.redaction import public_url
 from vidmt.storage.files import write_json
 from vidmt.storage.ledger import Download
 
@@ -36,7 +37,7 @@ def write_sheet(
     with workspace.ledger(create=False) as ledger:
         downloads = ledger.downloads()
     links = {
-        name: _link(workspace, clip, downloads.get(name))
+        name: _link(workspace, clip, downloads.get(name), name in steps.corpus.private_urls)
         for name, clip in steps.corpus.clips.items()
         if clip.split == steps.split
     }
@@ -82,12 +83,13 @@ def _translations(steps: Steps, name: str) -> dict[str, str]:
     return steps.workspace.runs.find(name).translations(steps.split)["all"]
 
 
-def _link(workspace: Workspace, clip: Clip, download: Download | None) -> str:
-    """An address that others can open if there is one, else the local file."""
+def _link(workspace: Workspace, clip: Clip, download: Download | None, private: bool) -> str:
+    """An address that others can open without a secret if there is one, else the local file."""
     if clip.youtube_id and not (download and download.source == "youtube" and download.reason):
         page = workspace.config.videos.youtube_url.replace("{id}", clip.youtube_id)
-        return f"{page}{'&' if '?' in page else '?'}t={clip.start:g}"
-    if is_url(clip.location or ""):
+        if public_url(page) == page:
+            return f"{page}{'&' if '?' in page else '?'}t={clip.start:g}"
+    if is_url(clip.location or "") and not private:
         return f"{clip.location}#t={clip.start or 0:g}"
     if download and download.path:
         return f"{workspace.video_path(download.path).as_uri()}#t={download.start:g}"

@@ -17,6 +17,7 @@ from vidmt.progress import log
 from vidmt.records import Clip
 from vidmt.storage.files import replacing
 from vidmt.storage.ledger import Download, State
+from vidmt.storage.locations import is_remote
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_MEMBER_BYTES = 16 * 2**30
@@ -28,6 +29,10 @@ class Member(NamedTuple):
     name: str
     size: int
     open: Callable[[], Any]
+
+
+def archives_among(files: list[str]) -> list[str]:
+    return [f for f in files if f.lower().endswith(ARCHIVE_SUFFIXES) and not is_remote(f)]
 
 
 def tar_members(file: IO[bytes]) -> Iterator[Member]:
@@ -48,10 +53,11 @@ def _local_members(path: Path) -> Iterator[Member]:
 
 
 def from_local_archive(
-    fetching: Fetching, source: str, path: Path, clips: list[Clip]
+    fetching: Fetching, source: str, path: Path, clips: list[Clip], needed: list[Clip]
 ) -> Iterator[Download]:
+    """Take `clips` from an archive that is new, or that is known to hold one of `needed`."""
     archive = Archive(fetching, source, str(path), version=stamp(path) or "")
-    if archive.may_hold(clips):
+    if clips and archive.may_hold(needed):
         try:
             yield from archive.take(_local_members(path), clips)
         except DAMAGE as error:
@@ -66,7 +72,8 @@ class Archive:
         self._key = f"{name} {version}"
 
     def may_hold(self, clips: list[Clip]) -> bool:
-        members = None if self._fetching.retry else self._fetching.ledger.archive_members(self._key)
+        afresh = self._fetching.retry and clips
+        members = None if afresh else self._fetching.ledger.archive_members(self._key)
         return members is None or not stems(clips).isdisjoint(members)
 
     def take(self, members: Iterator[Member], clips: list[Clip]) -> Iterator[Download]:

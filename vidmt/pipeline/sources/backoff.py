@@ -8,8 +8,8 @@ from vidmt.records import Reason
 from vidmt.storage.ledger import Download, State
 
 REFUSING = {Reason.THROTTLED, Reason.BLOCKED}
-LONGEST_PAUSE_SECONDS = 900
-LEAST_PATIENCE_MINUTES = 5
+MAX_PAUSE_SECONDS = 900
+MIN_PATIENCE_MINUTES = 5
 
 RETRY_DAYS = {Reason.REMOVED: 180, Reason.PRIVATE: 30, Reason.LOGIN: 30, Reason.REGION: 30}
 DEFAULT_RETRY_DAYS = 7
@@ -32,11 +32,11 @@ class Backoff:
 
     def pause(self, why: str, clips_waiting: int) -> bool:
         """False once it is time to give up; a few clips are not worth the whole patience."""
-        minutes = min(self._settings.patience_minutes, max(LEAST_PATIENCE_MINUTES, clips_waiting))
+        minutes = min(self._settings.patience_minutes, max(MIN_PATIENCE_MINUTES, clips_waiting))
         if self._waited + self._pause > 60 * minutes:
             return False
         log.warning(f"Pausing all downloads for {self._pause:g} s: {why}")
         time.sleep(self._pause)
         self._waited += self._pause
-        self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
+        self._pause = min(2 * self._pause, MAX_PAUSE_SECONDS)
         return True

@@ -4,7 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vidmt.pipeline.sources.checker import Candidate, Checker
@@ -12,24 +12,33 @@ from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, short_hash
-from vidmt.storage.ledger import Download, Ledger
+from vidmt.storage.ledger import Download, Ledger, State
 from vidmt.storage.locations import locate
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
     *(".flv", ".ogv", ".wmv", ".3gp", ".gif", ".mxf"),
 }
+CORPUS_PATH, CORPUS_URL, MIRROR, YOUTUBE = "corpus-path", "corpus-url", "kinetics-mirror", "youtube"
+CUT_BY_US = (YOUTUBE, CORPUS_URL)
+# A clip's features stand only while they have the digest in its row of the ledger, if there is
+# one. No features have this one: it marks a clip whose video the settings no longer name.
+NO_VIDEO = "none"
 
 
 @dataclass
 class Fetching:
+    """What the sources share during one command."""
+
     workspace: Workspace
     ledger: Ledger
     pool: WorkerPool
     earlier: dict[str, Download]  # what the ledger says of each clip
     retry: bool = False  # try everything again, whatever is remembered
+    private_urls: dict[str, str] = field(default_factory=dict, repr=False)  # as in `Corpus`
 
     def __post_init__(self) -> None:
+        self.listings: dict[str, list[str]] = {}  # the files in each source
         self.checker = Checker(
             self.workspace, self.ledger.undecodable(), self.ledger.shared_videos()
         )
@@ -43,9 +52,18 @@ class Fetching:
 
     def record(self, outcomes: Iterable[Download]) -> None:
         """Only the coordinating thread may call this."""
-        outcomes = list(outcomes)
-        self.ledger.record_downloads(outcomes)
+        outcomes = [self._with_digest(each) for each in outcomes]
+        if outcomes:
+            self.ledger.record_downloads(outcomes)
         self.earlier.update((each.clip, each._replace(updated=time.time())) for each in outcomes)
+
+    def _with_digest(self, outcome: Download) -> Download:
+        """A failure to get the same video again costs a clip none of its features."""
+        earlier = self.earlier.get(outcome.clip)
+        if outcome.state == State.DONE or outcome.digest or not earlier:
+            return outcome
+        same = earlier.request in (None, outcome.request)
+        return outcome._replace(digest=earlier.digest if same else NO_VIDEO)
 
     def choose_all(
         self, source: str, offers: Iterable[tuple[Clip, list[Candidate]]]

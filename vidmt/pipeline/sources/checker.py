@@ -16,7 +16,10 @@ from vidmt.records import Clip, Reason
 from vidmt.storage.ledger import Download, State
 from vidmt.storage.locations import is_remote, locate, remote_versions
 
+# Faults that say nothing about the clip, which stays pending.
 PASSING = {Reason.THROTTLED, Reason.BLOCKED, Reason.SETUP, Reason.NETWORK, Reason.TIMEOUT}
+# Begins each stamp in the ledger. A new version has every video looked at once more.
+STAMP_VERSION = "v2:"
 
 
 class Candidate(NamedTuple):
@@ -45,6 +48,7 @@ def shows_seconds_of(clip: Clip, digest: str) -> bool:
 
 
 def request(clip: Clip) -> str:
+    """What the corpus asks for; when it changes, the clip's video is looked for again."""
     return f"{span(clip)} {clip.location or ''}"
 
 
@@ -65,24 +69,26 @@ class Checker:
     def stamp(self, path: str) -> str | None:
         """A remote folder is listed once, not asked about each of its files."""
         if is_remote(path):
-            return self._versions_in(path.rpartition("/")[0]).get(path)
-        return stamp(path)
+            found = self._versions_in(path.rpartition("/")[0]).get(path)
+        else:
+            found = stamp(path)
+        return found and STAMP_VERSION + found
 
     def choose(
         self, worker: Worker, clip: Clip, source: str, candidates: Sequence[Candidate]
     ) -> Download:
-        """The one sound file among those that bear a clip's name, else those of its video's."""
+        """The one valid file among those that bear a clip's name, else those of its video's."""
         checked = {each: self.check(worker, clip, source, each) for each in candidates}
         for as_whole in (False, True):
-            sound = {
+            valid = {
                 outcome.digest: each
                 for each, outcome in checked.items()
                 if outcome.state == State.DONE and each.named_as_whole == as_whole
             }
-            if len(sound) > 1:
-                names = " and ".join(each.label or str(each.path) for each in sound.values())
+            if len(valid) > 1:
+                names = " and ".join(each.label or str(each.path) for each in valid.values())
                 return failure(clip, source, Reason.AMBIGUOUS, f"{names} differ; remove one")
-            for each in sound.values():
+            for each in valid.values():
                 return checked[each]
         return checked[candidates[0]]
 

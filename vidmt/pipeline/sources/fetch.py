@@ -7,26 +7,32 @@ from difflib import get_close_matches
 
 from vidmt.errors import VidmtError, unknown
 from vidmt.pipeline.corpus.load import Corpus
-from vidmt.pipeline.sources.base import Fetching, Source
-from vidmt.pipeline.sources.bucket import from_bucket
-from vidmt.pipeline.sources.checker import Candidate, failure, request
-from vidmt.pipeline.sources.local import from_corpus_paths, from_disk
+from vidmt.pipeline.network import public_location
+from vidmt.pipeline.sources.base import (
+    CORPUS_PATH,
+    CORPUS_URL,
+    CUT_BY_US,
+    MIRROR,
+    YOUTUBE,
+    Fetching,
+    Source,
+)
+from vidmt.pipeline.sources.checker import failure, request
+from vidmt.pipeline.sources.local import from_corpus_paths, from_folder
 from vidmt.pipeline.sources.mirror import from_mirror
+from vidmt.pipeline.sources.recheck import recheck
+from vidmt.pipeline.sources.scrubbing import scrub
 from vidmt.pipeline.sources.web import from_corpus_urls, from_youtube
-from vidmt.pipeline.upkeep.status import download_counts, why_nothing_was_fetched
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
 from vidmt.records import Clip, Reason
+from vidmt.redaction import redact
 from vidmt.storage.ledger import Download, Ledger, State
 from vidmt.storage.locations import is_remote
 
-NAMED_SOURCES: dict[str, Source] = {"kinetics-mirror": from_mirror, "youtube": from_youtube}
-CORPUS_SOURCES: dict[str, Source] = {
-    "corpus-path": from_corpus_paths,
-    "corpus-url": from_corpus_urls,
-}
-CUT_BY_US = ("youtube", "corpus-url")
+NAMED_SOURCES: dict[str, Source] = {MIRROR: from_mirror, YOUTUBE: from_youtube}
+CORPUS_SOURCES: dict[str, Source] = {CORPUS_PATH: from_corpus_paths, CORPUS_URL: from_corpus_urls}
 
 
 def fetch(
@@ -36,63 +42,49 @@ def fetch(
         name: _source(workspace, name) for name in workspace.config.videos.sources
     }
     with workspace.exclusive("downloads"), workspace.ledger() as ledger:
-        ledger.set_corpus(corpus.clips.values())
-        with start_fetching(workspace, ledger, retry) as fetching:
+        with start_fetching(workspace, ledger, corpus, retry) as fetching:
             _remove_leftovers(workspace)
-            wanted = _wanted(fetching, corpus.limited(limit).clips.values())
-            fetched = _ask(fetching, sources, wanted)
-        counts = download_counts(ledger)
+            before, clips = fetching.earlier.copy(), corpus.limited(limit).clips
+            wanted = _wanted(fetching, clips.values())
+            replaced = sum(
+                before[clip].digest != now.digest
+                for clip, now in fetching.earlier.items()
+                if now is not before[clip] and now.state == State.DONE
+            )
+            fetched = replaced + _ask(fetching, sources, wanted)
+        counts = ledger.download_counts()
         if not counts["fetched"]:
-            raise VidmtError(f"no clip could be fetched: {why_nothing_was_fetched(ledger)}")
+            reasons = (f"\n  {n:,} {why}: {text}" for n, why, text in ledger.failure_reasons())
+            raise VidmtError(f"no clip could be fetched: {''.join(reasons)}")
     return {"new": fetched, **counts}
 
 
 @contextmanager
-def start_fetching(workspace: Workspace, ledger: Ledger, retry: bool = False) -> Iterator[Fetching]:
-    with WorkerPool(max(workspace.config.videos.workers, default_workers())) as pool:
-        yield Fetching(workspace, ledger, pool, ledger.downloads(), retry)
-
-
-def recheck(fetching: Fetching, clips: Iterable[Clip]) -> list[Clip]:
-    """Look again at fetched files that were touched or replaced; give the clips whose are gone."""
-    workspace, gone, touched = fetching.workspace, [], []
-    for clip in clips:
-        earlier = fetching.earlier.get(clip.id)
-        if earlier and earlier.state == State.DONE and earlier.request == request(clip):
-            now = fetching.checker.stamp(workspace.absolute(earlier.path or ""))
-            if now is None:
-                gone.append(clip)
-            elif now != earlier.stamp:
-                touched.append((clip, earlier))
-    checks = fetching.pool.map(
-        lambda worker, pair: fetching.checker.check(
-            worker, pair[0], pair[1].source or "", _candidate(workspace, pair[1])
-        ),
-        touched,
-    )
-    for outcome in checks:
-        fetching.record([outcome if outcome.state == State.DONE else spoilt(outcome)])
-    return gone
-
-
-def spoilt(failed: Download) -> Download:
-    """A download that has gone bad says nothing against its source, and is made again."""
-    return failed._replace(state=State.PENDING) if failed.source in CUT_BY_US else failed
-
-
-def _candidate(workspace: Workspace, earlier: Download) -> Candidate:
-    path = workspace.video_path(earlier.path or "")
-    return Candidate(path, named_as_whole=earlier.start > 0, trimmed=earlier.source in CUT_BY_US)
+def start_fetching(
+    workspace: Workspace, ledger: Ledger, corpus: Corpus | None = None, retry: bool = False
+) -> Iterator[Fetching]:
+    settings = workspace.config.videos
+    for name in settings.sources:
+        if "://" in name and (not is_remote(name) or public_location(name) != name):
+            raise VidmtError(
+                f"videos.sources: {redact(name, name)} is not a folder, an archive or a plain "
+                "s3:// address; a clip's URL goes in the corpus's 'url' column"
+            )
+    scrub(ledger, settings)
+    if corpus:
+        ledger.set_corpus(corpus.clips.values())
+    urls = corpus.private_urls if corpus else {}
+    with WorkerPool(max(settings.workers, default_workers())) as pool:
+        yield Fetching(workspace, ledger, pool, ledger.downloads(), retry, urls)
 
 
 def _source(workspace: Workspace, name: str) -> Source:
     if name in NAMED_SOURCES:
         return NAMED_SOURCES[name]
-    if is_remote(name):
-        return from_bucket
-    if not workspace.path(name).exists() and get_close_matches(name.lower(), NAMED_SOURCES):
+    is_name = "://" not in name and not workspace.path(name).exists()
+    if is_name and get_close_matches(name.lower(), NAMED_SOURCES):
         raise unknown("source", name, NAMED_SOURCES)
-    return from_disk
+    return from_folder
 
 
 def _remove_leftovers(workspace: Workspace) -> None:
@@ -104,18 +96,17 @@ def _remove_leftovers(workspace: Workspace) -> None:
 def _wanted(fetching: Fetching, clips: Iterable[Clip]) -> dict[str, Clip]:
     """A video that was deleted to save space is not fetched again while its features stand."""
     workspace, clips = fetching.workspace, list(clips)
-    gone = recheck(fetching, clips)
+    absent = recheck(fetching, clips, read_archives=True)
+    gone = [clip for clip in clips if clip.id in absent]
     if gone:
         recipes = [workspace.recipe(feature) for feature in workspace.features]
         stores = [workspace.store(recipe.name) for recipe in recipes if not recipe.imported]
         needed = [c for c in gone if not (stores and all(c.id in store for store in stores))]
-        fetching.record(Download(clip.id, State.PENDING) for clip in needed)
+        fetching.record(Download(c.id, State.PENDING, request=request(c)) for c in needed)
     return {
         clip.id: clip
         for clip in clips
-        if not (earlier := fetching.earlier.get(clip.id))
-        or earlier.state != State.DONE
-        or earlier.request != request(clip)
+        if not (earlier := fetching.earlier.get(clip.id)) or earlier.state != State.DONE
     }
 
 

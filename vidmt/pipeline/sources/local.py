@@ -1,43 +1,60 @@
-"""Videos on this machine. The user's files are only ever read."""
+"""Videos in folders, on this machine or on S3-compatible storage. They are only ever read."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from vidmt.pipeline.network import is_url
-from vidmt.pipeline.sources.archives import ARCHIVE_SUFFIXES, from_local_archive
+from vidmt.pipeline.sources.archives import archives_among, from_local_archive
 from vidmt.pipeline.sources.base import Fetching, offers_among
 from vidmt.pipeline.sources.checker import Candidate
 from vidmt.progress import log
 from vidmt.records import Clip
 from vidmt.storage.ledger import Download, State
+from vidmt.storage.locations import is_remote, locate, remote_versions
 
 
 def files_under(folder: Path, except_in: Path | None = None) -> Iterator[str]:
     """Linked folders are followed, each once."""
     seen = {except_in}
     for parent, folders, files in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        folders[:] = [] if real in seen else sorted(f for f in folders if not f.startswith("."))
-        if real not in seen:
+        resolved = Path(parent).resolve()
+        folders[:] = [] if resolved in seen else sorted(f for f in folders if not f.startswith("."))
+        if resolved not in seen:
             yield from (f"{parent}/{name}" for name in sorted(files))
-        seen.add(real)
+        seen.add(resolved)
 
 
-def from_disk(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
-    """A folder of videos, an archive of them, or a folder that holds both."""
+def files_in(fetching: Fetching, source: str) -> list[str]:
+    """Each source is listed once in a command."""
+    if source not in fetching.listings:
+        fetching.listings[source] = _list(fetching, source)
+    return fetching.listings[source]
+
+
+def _list(fetching: Fetching, source: str) -> list[str]:
+    if is_remote(source):
+        return [*remote_versions(locate(source))]
     path = fetching.workspace.path(source)
-    if not path.exists():
-        log.warning(f"The source {path} does not exist.")
-        return
-    files = [*files_under(path, fetching.workspace.downloads)] if path.is_dir() else [str(path)]
+    if path.is_dir():
+        return [*files_under(path, fetching.workspace.downloads)]
+    return [str(path)] if path.exists() else []
+
+
+def from_folder(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
+    """A folder of videos, an archive of them, or a folder that holds both."""
+    files = files_in(fetching, source)
+    if not files and is_remote(source):
+        log.warning(f"The source {source} is empty, or does not exist.")
+    elif not files and not fetching.workspace.path(source).exists():
+        log.warning(f"The source {fetching.workspace.path(source)} does not exist.")
     left = {clip.id: clip for clip in clips}
 
     def outcomes() -> Iterator[Download]:
         yield from fetching.choose_all(source, offers_among(files, clips))
-        for file in files:
-            if left and file.lower().endswith(ARCHIVE_SUFFIXES):
-                yield from from_local_archive(fetching, source, Path(file), [*left.values()])
+        for file in archives_among(files):
+            wanted = [*left.values()]
+            yield from from_local_archive(fetching, source, Path(file), wanted, wanted)
 
     for outcome in outcomes():
         if outcome.state == State.DONE:
@@ -45,10 +62,14 @@ def from_disk(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Do
         yield outcome
 
 
+def corpus_path_offers(
+    fetching: Fetching, clips: list[Clip]
+) -> Iterator[tuple[Clip, list[Candidate]]]:
+    for clip in clips:
+        if clip.location and not is_url(clip.location):
+            path = fetching.workspace.video_path(clip.location)
+            yield clip, [Candidate(path, named_as_whole=True)]
+
+
 def from_corpus_paths(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
-    offers = (
-        (clip, [Candidate(fetching.workspace.video_path(clip.location), named_as_whole=True)])
-        for clip in clips
-        if clip.location and not is_url(clip.location)
-    )
-    return fetching.choose_all(source, offers)
+    return fetching.choose_all(source, corpus_path_offers(fetching, clips))

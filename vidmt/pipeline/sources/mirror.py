@@ -3,35 +3,37 @@
 import io
 import tarfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
-import httpx
-
 from vidmt.errors import ClipError
-from vidmt.pipeline.network import stream
+from vidmt.pipeline.network import TransferError, stream
 from vidmt.pipeline.sources.archives import Archive, Member, tar_members
 from vidmt.pipeline.sources.backoff import REFUSING, Backoff
-from vidmt.pipeline.sources.base import Fetching
+from vidmt.pipeline.sources.base import Fetching, stems, video_stem
 from vidmt.pipeline.sources.checker import failure
 from vidmt.progress import log
 from vidmt.records import Clip, Reason
+from vidmt.redaction import public_url, redact
 from vidmt.storage.ledger import Download, State
 
 LISTING = "k600_val_path.txt"
+INDEX = "../annotations/val.txt"  # what `ls -R` printed for the unpacked archives
 TRIES = 3
 BUSY = (429, 503)
+ABSENT = (403, 404, 410)  # S3 answers 403 for a key that does not exist
 
 
 def from_mirror(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
     mirror = _Mirror(fetching, source, {clip.id: clip for clip in clips if clip.youtube_id})
     trouble = None
     try:
-        for url in mirror.persist(mirror.archive_urls) if mirror.left else []:
+        for name, clips_in_it in mirror.persist(mirror.archives) if mirror.left else []:
             try:
-                yield from mirror.persist(partial(mirror.take, url))
+                yield from mirror.persist(partial(mirror.take, name, clips_in_it))
             except ClipError as error:
                 if error.reason in REFUSING:
                     raise
@@ -52,16 +54,56 @@ class _Mirror:
         self.settings = fetching.workspace.config.videos
         self.seen: set[str] = set()
 
-    def archive_urls(self) -> Iterator[str]:
-        """Only the names come from the listing, so that a copy of the mirror serves its own."""
-        base = self.settings.mirror_url.rstrip("/")
-        with stream(f"{base}/{LISTING}", self.settings) as response:
-            response.read()
-        names = [line.strip().rpartition("/")[2] for line in response.text.splitlines()]
-        return iter([f"{base}/{quote(unquote(name))}" for name in names if name.endswith("gz")])
+    def archives(self) -> Iterator[tuple[str, list[Clip]]]:
+        """The archives worth streaming, each with the wanted clips that it may hold.
 
-    def take(self, url: str) -> Iterator[Download]:
-        archive, clips = Archive(self.fetching, self.source, url), [*self.left.values()]
+        Only their names come from the listing, so that a copy of the mirror serves its own.
+        """
+        index, clips = self._index(), [*self.left.values()]
+        by_stem = defaultdict(list)
+        for clip in clips:
+            for stem in stems([clip]):
+                by_stem[stem].append(clip)
+        found = []
+        for line in self._lines(LISTING):
+            name = unquote(line.rpartition("/")[2])
+            if name.endswith("gz"):
+                held = index.get(_action(name.removesuffix(".tgz").removesuffix(".tar.gz")))
+                wanted = clips if held is None else [c for s in held for c in by_stem.get(s, ())]
+                found.append((name, wanted))
+        return iter(found)
+
+    def _index(self) -> dict[str, list[str]]:
+        """The stems of each action's videos."""
+        try:
+            lines = self._lines(INDEX)
+        except TransferError as error:
+            if error.status not in ABSENT:
+                raise
+            log.warning(f"The mirror has no index, so every new archive is read: {error}")
+            return {}
+        index: dict[str, list[str]] = {}
+        videos: list[str] = []
+        for line in lines:
+            if line.endswith(":"):
+                videos = index.setdefault(_action(line[:-1].rpartition("/")[2]), [])
+            elif stem := video_stem(line):
+                videos.append(stem)
+        return index
+
+    def _lines(self, name: str) -> list[str]:
+        with stream(self._url(name), self.settings) as response:
+            response.read()
+        return [line.strip() for line in response.text.splitlines()]
+
+    def _url(self, name: str) -> str:
+        """The base keeps its password and its query."""
+        base, mark, query = self.settings.mirror_url.partition("?")
+        return f"{base.rstrip('/')}/{quote(name)}{mark}{query}"  # httpx resolves the index's ".."
+
+    def take(self, name: str, clips: list[Clip]) -> Iterator[Download]:
+        url, clips = self._url(name), [clip for clip in clips if clip.id in self.left]
+        archive = Archive(self.fetching, self.source, public_url(url))
         if clips and archive.may_hold(clips):
             for outcome in archive.take(self._members(url), clips):
                 self.seen.add(outcome.clip)
@@ -76,19 +118,23 @@ class _Mirror:
             try:
                 yield from attempt()
                 return
-            except (httpx.HTTPError, tarfile.TarError, zlib.error, EOFError) as error:
-                message = str(error).partition("\n")[0] or type(error).__name__
-                busy = (
-                    isinstance(error, httpx.HTTPStatusError) and error.response.status_code in BUSY
-                )
+            except (TransferError, tarfile.TarError, zlib.error, EOFError) as error:
+                message, busy = str(error), getattr(error, "status", None) in BUSY
+                if not isinstance(error, TransferError):
+                    mirror = self.settings.mirror_url
+                    message = f"{redact(mirror, mirror)}: a broken archive: {message}"
                 tries += not busy
                 if tries == TRIES or (busy and not backoff.pause(message, len(self.left))):
                     reason = Reason.THROTTLED if busy else Reason.NETWORK
-                    raise ClipError(reason, f"{self.settings.mirror_url}: {message}") from None
+                    raise ClipError(reason, message) from None
 
     def _members(self, url: str) -> Iterator[Member]:
         with stream(url, self.settings) as response:
             yield from tar_members(io.BufferedReader(_Body(response.iter_bytes())))
+
+
+def _action(name: str) -> str:
+    return name.casefold().replace("_", " ")
 
 
 class _Body(io.RawIOBase):

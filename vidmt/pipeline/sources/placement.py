@@ -3,14 +3,14 @@
 from vidmt.errors import ClipError
 from vidmt.records import Clip, Reason
 
-LEAST_SHARE = 0.5  # a video may end before its clip does
+MIN_SHARE = 0.5  # a video may end before its clip does
 EXACT_SECONDS = 0.5
 LOOSE_SECONDS = 2.5  # a cut without re-encoding runs over to the nearest keyframes
 
 
 def lasts_like(clip: Clip, seconds: float) -> bool:
     length = (clip.end or 0) - (clip.start or 0)
-    return LEAST_SHARE * length <= seconds <= length + LOOSE_SECONDS
+    return MIN_SHARE * length <= seconds <= length + LOOSE_SECONDS
 
 
 def place(
@@ -21,7 +21,7 @@ def place(
         return 0.0, None
     length = clip.end - clip.start
     as_clip = kind != "whole" and lasts_like(clip, seconds)
-    as_whole = kind != "clips" and seconds >= clip.start + LEAST_SHARE * length
+    as_whole = kind != "clips" and seconds >= clip.start + MIN_SHARE * length
     exact = abs(seconds - length) <= EXACT_SECONDS
     if as_clip and (exact or clip.start == 0):
         return 0.0, length

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -10,12 +11,15 @@ from pathlib import Path
 from vidmt.errors import ClipError, VidmtError
 from vidmt.pipeline.network import is_url
 from vidmt.pipeline.sources.backoff import REFUSING, Backoff, is_due
-from vidmt.pipeline.sources.base import Fetching
-from vidmt.pipeline.sources.checker import Candidate, failure, request, stamp
+from vidmt.pipeline.sources.base import CORPUS_URL, Fetching
+from vidmt.pipeline.sources.checker import Candidate, failure, request
+from vidmt.pipeline.sources.refusals import is_ban
+from vidmt.pipeline.sources.sites import Bans, pause_seconds, site_of
 from vidmt.pipeline.sources.yt_dlp_job import download
 from vidmt.pipeline.worker import Worker
 from vidmt.progress import log
 from vidmt.records import Clip, Reason
+from vidmt.redaction import redact
 from vidmt.storage.files import sync
 from vidmt.storage.ledger import Download, State
 
@@ -30,7 +34,8 @@ def from_youtube(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator
 
 
 def from_corpus_urls(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
-    downloads = _Downloads(fetching, source, lambda clip: clip.location or "")
+    private = fetching.private_urls
+    downloads = _Downloads(fetching, source, lambda c: private.get(c.id, c.location or ""))
     return downloads.run([clip for clip in clips if is_url(clip.location or "")])
 
 
@@ -44,11 +49,16 @@ class _Downloads:
         self.queue: deque[Clip] = deque()
         self.tries: Counter[str] = Counter()
         self.faults_in_a_row = 0
+        self.bans = Bans(fetching.workspace.downloads)
+        self.next_start: dict[str, float] = {}  # for each site that is paced
+        self.stopped = False
 
     def run(self, clips: list[Clip]) -> Iterator[Download]:
         due = [clip for clip in clips if self._due(clip)]
         # The least tried go first, so that a few bad clips cannot hold up the rest for ever.
         self.queue.extend(sorted(due, key=lambda clip: self._earlier(clip).attempts))
+        if not self.fetching.retry:
+            yield from (outcome for _, outcome in self._drop_banned())
         if not self.queue:
             return
         if self.cookies and not self.cookies.is_file():
@@ -64,7 +74,7 @@ class _Downloads:
                 outcome = outcome._replace(state=State.PENDING)
             yield outcome
         # YouTube also says "unavailable" to a machine that it has tired of.
-        if seen_again and self._known_clip_still_downloads():
+        if seen_again and not self.stopped and self._known_clip_still_downloads():
             yield from seen_again
 
     def _attempts(self) -> Iterator[tuple[Clip, Download]]:
@@ -72,14 +82,20 @@ class _Downloads:
         refusal = None
         while running or self.queue:
             while self.queue and not refusal and len(running) < self.settings.workers:
+                site = self._site(self.queue[0])
+                if pause_seconds(site, self.settings) and site in map(self._site, running.values()):
+                    break  # a site that is paced gets one download at a time
+                self._wait_for(site)
                 clip = self.queue.popleft()
                 running[self.fetching.pool.submit(self._attempt, clip)] = clip
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 clip, outcome = running.pop(future), future.result()
                 self._count(clip, outcome)
-                if outcome.reason in REFUSING or self.faults_in_a_row >= FAULTS_IN_A_ROW:
-                    refusal = outcome
                 yield clip, outcome
+                if is_ban(outcome.message or ""):
+                    yield from self._drop_banned(self._site(clip))
+                elif outcome.reason in REFUSING or self.faults_in_a_row >= FAULTS_IN_A_ROW:
+                    refusal = outcome
             if refusal and not running:
                 why, message = refusal.reason or "", refusal.message or ""
                 waited = why in REFUSING and self.backoff.pause(message, len(self.queue))
@@ -89,14 +105,42 @@ class _Downloads:
                 refusal = None
 
     def _count(self, clip: Clip, outcome: Download) -> None:
-        if outcome.state == State.DONE:
+        site = self._site(clip)
+        self.next_start[site] = time.monotonic() + pause_seconds(site, self.settings)
+        if is_ban(outcome.message or ""):
+            self.bans.add(site)
+            self.stopped = True
+        elif outcome.state == State.DONE:
             self.backoff.reset()
+            if not self.stopped:  # else it began before the ban
+                self.bans.lift(site)
         fault = outcome.reason in (Reason.NETWORK, Reason.SETUP, Reason.TIMEOUT)
         self.faults_in_a_row = self.faults_in_a_row + 1 if fault else 0
         self.tries[clip.id] += outcome.reason == Reason.NETWORK
         broke = outcome.reason == Reason.NETWORK and self.tries[clip.id] < TRIES
-        if broke or outcome.reason in REFUSING:
+        if (broke or outcome.reason in REFUSING) and not (self.stopped and site in self.bans):
             self.queue.append(clip)
+
+    def _site(self, clip: Clip) -> str:
+        return site_of(self.url_of(clip))
+
+    def _wait_for(self, site: str) -> None:
+        if (seconds := self.next_start.get(site, 0) - time.monotonic()) > 0:
+            time.sleep(seconds)
+
+    def _drop_banned(self, only: str | None = None) -> Iterator[tuple[Clip, Download]]:
+        """Take the clips of the sites that have banned us, or of one of them, off the queue."""
+        waiting, self.queue = self.queue, deque()
+        counts: Counter[str] = Counter([only] if only else [])
+        for clip in waiting:
+            site = self._site(clip)
+            if site not in self.bans or (only and site != only):
+                self.queue.append(clip)
+                continue
+            counts[site] += 1
+            yield clip, failure(clip, self.source, Reason.BLOCKED, self.bans.explain(site))
+        for site, count in counts.items():
+            log.warning(f"Leaving {count:,} clips for later: {self.bans.explain(site)}.")
 
     def _give_up(self, reason: str, message: str) -> list[Download]:
         log.warning(f"Leaving {len(self.queue):,} clips pending: {message}")
@@ -112,14 +156,15 @@ class _Downloads:
                 )
             except ClipError as error:
                 return failure(clip, self.source, error.reason, error.message)
-            candidate = Candidate(file, trimmed=True, label=url)
+            candidate = Candidate(file, trimmed=True, label=redact(url, url))
             outcome = self.fetching.checker.check(worker, clip, self.source, candidate)
             if outcome.state != State.DONE or not keep:
                 return outcome
             suffix = file.suffix if clip.end is None else ".mp4"
             sync(file)
             kept = file.replace(self.fetching.download_path(clip.id, "", suffix))
-        return outcome._replace(path=self.fetching.workspace.portable(kept), stamp=stamp(kept))
+        stamp = self.fetching.checker.stamp(str(kept))
+        return outcome._replace(path=self.fetching.workspace.portable(kept), stamp=stamp)
 
     def _earlier(self, clip: Clip) -> Download:
         earlier = self.fetching.earlier.get(clip.id)
@@ -128,7 +173,9 @@ class _Downloads:
         return Download(clip.id, State.PENDING)
 
     def _due(self, clip: Clip) -> bool:
-        return self.fetching.retry or is_due(self._earlier(clip))
+        # The ledger cannot tell whether a URL's secret has been corrected since it failed.
+        private = self.source == CORPUS_URL and clip.id in self.fetching.private_urls
+        return self.fetching.retry or private or is_due(self._earlier(clip))
 
     def _known_clip_still_downloads(self) -> bool:
         clips = self.fetching.ledger.clips()
@@ -140,5 +187,9 @@ class _Downloads:
         if not known:
             return False
         clip = clips[max(known, key=lambda each: each.updated).clip]
+        if self._site(clip) in self.bans:
+            return False
+        self._wait_for(self._site(clip))
         attempt = self.fetching.pool.submit(lambda w, c: self._attempt(w, c, keep=False), clip)
+        self._count(clip, attempt.result())
         return attempt.result().state == State.DONE

@@ -1,26 +1,27 @@
 """One download through yt-dlp. It runs in a worker, whose timeout also ends ffmpeg."""
 
 import errno
+import io
+import logging
 import os
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
 from pathlib import Path
 from typing import Any
 
 from vidmt.config import VideoSettings
 from vidmt.errors import ClipError
+from vidmt.pipeline.sources.cutting import cut
 from vidmt.pipeline.sources.refusals import meaning
+from vidmt.pipeline.sources.relay import Relay
 from vidmt.records import Clip, Reason
+from vidmt.redaction import redact
 
-# Cutting exactly means encoding again; this keeps the loss small.
-ENCODING = ["-an", "-sn", "-c:v", "libx264", "-crf", "18", "-preset", "veryfast"]
-EVEN_SIDES = ["-vf", "scale=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"]
-# ffmpeg reports these, and then exits as if the video had simply ended.
-BROKEN_TRANSFER = re.compile(
-    r"premature|partial file|I/O error|Input/output|reset by|HTTP error", re.I
-)
+NOT_UPSCALED = "[format_id!~='-sr(-|$)']"  # YouTube's upscaled formats sort above the true ones
+SEEKABLE = ("http", "https", "m3u8", "m3u8_native")
+# Of a plain link, the "id" in yt-dlp's prefix is a piece of the URL, query and all.
+MESSAGE_PREFIX = re.compile(r"^ERROR: (\[[\w:.]+\] (\S+: )?)?")
+MAX_MESSAGE_CHARACTERS = 1000
 
 
 def download(
@@ -28,71 +29,86 @@ def download(
 ) -> Path:
     import yt_dlp
 
-    options = _options(clip, scratch, settings)
-    if cookies:
-        # yt-dlp rewrites the file that it is given.
-        options["cookiefile"] = shutil.copyfile(cookies, scratch / "cookies.txt")
-    error = ""
-    with _standard_error_to(scratch / "stderr.txt") as complaints:
-        try:
-            with yt_dlp.YoutubeDL(options) as downloader:
-                downloader.download([url])
-        except (yt_dlp.utils.YoutubeDLError, yt_dlp.cookies.CookieLoadError) as raised:
-            error = str(raised)
-    said = " ".join(complaints.read_text(errors="replace").split())
-    if os.strerror(errno.ENOSPC) in said + error:
+    options, problem = _options(scratch, settings), ""
+    if cookies:  # yt-dlp rewrites the file that it is given, and a copy on disk could be left
+        options["cookiefile"] = io.StringIO(cookies.read_text("utf-8-sig", errors="replace"))
+    try:
+        with yt_dlp.YoutubeDL(options) as downloader:
+            video = downloader.extract_info(url, download=clip.end is None)
+            while video and "entries" in video:
+                video = next(iter(video["entries"]), None)
+            if clip.end is not None and video and not video.get("is_live"):
+                problem = _cut(downloader, video, clip.start or 0.0, clip.end, scratch)
+    except Exception as error:  # any of them may quote the URL
+        problem = MESSAGE_PREFIX.sub("", str(error)) or type(error).__name__
+    if os.strerror(errno.ENOSPC) in problem:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(scratch))
-    if error or BROKEN_TRANSFER.search(said):
-        message = (said or error)[-1000:]
-        raise ClipError(meaning(message), message)
+    if problem:
+        message = " ".join(redact(problem, url, settings.proxy).split())[-MAX_MESSAGE_CHARACTERS:]
+        raise ClipError(meaning(redact(problem)), f"{redact(url, url)}: {message}")
     files = list(scratch.glob("video.*"))
     if not files:
-        raise ClipError(Reason.NOT_FOUND, f"{url} is live, or holds no video")
+        raise ClipError(Reason.NOT_FOUND, f"{redact(url, url)} is live, or holds no video")
     return files[0]
 
 
-def _options(clip: Clip, scratch: Path, settings: VideoSettings) -> dict[str, Any]:
+def _cut(downloader: Any, video: dict[str, Any], start: float, end: float, scratch: Path) -> str:
+    """Returns what went wrong, if anything."""
+    from yt_dlp.networking import Request
+
+    file = scratch / "video.mp4"
+    if video["protocol"] not in SEEKABLE:
+        fragments, skipped = _fragments_between(video.get("fragments"), start, end)
+        whole = str(scratch / "whole")
+        downloader.dl(whole, video | {"fragments": fragments})
+        return cut(f"file:{whole}", start - skipped, end - skipped, file)
+
+    def opener(url: str, headers: dict[str, str]) -> Any:
+        return downloader.urlopen(Request(url, headers=video["http_headers"] | headers))
+
+    time.sleep(max(0, (video.get("available_at") or 0) - time.time()))  # YouTube's advertisements
+    with Relay(opener) as relay:
+        complaint = cut(relay.address_for(video["url"]), start, end, file, relay.environment)
+        return relay.errors[0] if relay.errors else complaint
+
+
+def _fragments_between(fragments: Any, start: float, end: float) -> tuple[Any, float]:
+    """A DASH stream's header and the fragments that hold the clip, and the seconds before them."""
+    if not isinstance(fragments, list):
+        return fragments, 0.0
+    kept, skipped, clock = [], 0.0, 0.0
+    for fragment in fragments:
+        seconds = fragment.get("duration") or 0
+        if seconds and clock + seconds <= start and fragment is not fragments[-1]:
+            skipped += seconds
+        elif clock < end:
+            kept.append(fragment)
+        clock += seconds
+    return kept, skipped
+
+
+def _options(scratch: Path, settings: VideoSettings) -> dict[str, Any]:
     from yt_dlp.utils import match_filter_func
 
-    options: dict[str, Any] = {
+    silent = logging.getLogger("vidmt.yt_dlp")  # what it prints quotes URLs; errors are raised too
+    silent.disabled = True
+    return {
         "paths": {"home": str(scratch)},
         "outtmpl": "video.%(ext)s",
-        "format": "bv/bv*/b",
+        "format": "/".join(kind + NOT_UPSCALED for kind in ("bv", "bv*", "b")),
         "format_sort": [f"res:{settings.max_height}", "hdr:sdr", "vcodec:h264"],
         "match_filter": match_filter_func("!is_live"),
         "noplaylist": True,
         "playlist_items": "1",
         "proxy": settings.proxy,
+        # yt-dlp must not start an ffmpeg of its own, which would go round a SOCKS proxy.
+        "ffmpeg_location": str(scratch / "no-ffmpeg"),
         "socket_timeout": 2 * settings.timeout_seconds,  # the worker's timeout comes first
         "extractor_retries": 0,
         "skip_unavailable_fragments": False,
         "fixup": "never",
         "cachedir": str(scratch.parent / "cache"),
-        "quiet": True,
-        "no_warnings": True,
+        "logger": silent,
         "noprogress": True,
         "color": "never",
     }
-    if clip.end is not None:
-        options |= {
-            "download_ranges": lambda *_: [{"start_time": clip.start, "end_time": clip.end}],
-            "force_keyframes_at_cuts": True,  # a copied cut starts seconds early, and hides it
-            "external_downloader_args": {
-                "ffmpeg_i": ["-loglevel", "warning"],
-                "ffmpeg_o": [*ENCODING, *EVEN_SIDES, "-f", "mp4"],
-            },
-        }
-    return options
-
-
-@contextmanager
-def _standard_error_to(file: Path) -> Iterator[Path]:
-    """ffmpeg inherits it, and yt-dlp passes on only ffmpeg's exit status."""
-    original = os.dup(2)
-    with file.open("wb") as sink:
-        os.dup2(sink.fileno(), 2)
-    try:
-        yield file
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
