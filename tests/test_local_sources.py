@@ -1,11 +1,10 @@
-import io
 import os
 import shutil
-import tarfile
 import zipfile
 
 import pytest
 
+from tests.support.archives import tar_of
 from tests.support.videos import clock_video, every_second, seconds_fetched
 from tests.support.workspaces import clip_workspace, outcomes, vidmt
 from vidmt.errors import ClipError, VidmtError
@@ -13,16 +12,6 @@ from vidmt.pipeline.sources.placement import place
 from vidmt.records import Clip
 
 VIDEO, FIRST, SECOND = "-bcdefg_ijk", "-bcdefg_ijk_000008_000018", "-bcdefg_ijk_000020_000030"
-
-
-def tar_of(members):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode="w:gz") as archive:
-        for name, data in members.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    return content.getvalue()
 
 
 @pytest.mark.parametrize("name", [FIRST, VIDEO])

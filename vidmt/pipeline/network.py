@@ -1,7 +1,6 @@
 """HTTP requests, made the same way everywhere."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator
 
 import httpx
 
@@ -28,14 +27,16 @@ def public_location(location: str) -> str:
     return location if on_s3 or "://" not in location else public_url(location)
 
 
-@contextmanager
-def stream(url: str, settings: VideoSettings) -> Iterator[httpx.Response]:
+def stream(url: str, settings: VideoSettings) -> Generator[bytes, None, None]:
+    """A file's content in blocks. A web page in its place, such as a login form, is an error."""
     try:
         with _client(settings) as client, client.stream("GET", url) as response:
             if not response.is_success:
                 status = response.status_code
                 raise TransferError(f"HTTP error {status} {response.reason_phrase}", status)
-            yield response
+            if response.headers.get("content-type", "").startswith("text/html"):
+                raise TransferError("it is a web page, not a file", response.status_code)
+            yield from response.iter_bytes()
     except httpx.InvalidURL:  # its text may quote part of a password as the port
         raise TransferError(f"{redact(url, url)}: not a valid URL") from None
     except (httpx.HTTPError, TransferError) as error:

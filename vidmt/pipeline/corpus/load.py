@@ -105,10 +105,7 @@ def _local(workspace: Workspace, location: str) -> Path:
         return older
     if not file.exists():
         try:
-            with stream(location, workspace.config.videos) as response:
-                if response.headers.get("content-type", "").startswith("text/html"):
-                    raise VidmtError(f"{redact(public)} is a web page, not a corpus file")
-                write_bytes(file, response.read())
+            write_bytes(file, b"".join(stream(location, workspace.config.videos)))
         except TransferError as error:
             raise VidmtError(f"could not download {error}") from None
     return file

@@ -5,6 +5,7 @@ import tarfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
@@ -24,7 +25,6 @@ LISTING = "k600_val_path.txt"
 INDEX = "../annotations/val.txt"  # what `ls -R` printed for the unpacked archives
 TRIES = 3
 BUSY = (429, 503)
-ABSENT = (403, 404, 410)  # S3 answers 403 for a key that does not exist
 
 
 def from_mirror(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[Download]:
@@ -78,7 +78,7 @@ class _Mirror:
         try:
             lines = self._lines(INDEX)
         except TransferError as error:
-            if error.status not in ABSENT:
+            if error.status is None or error.status in BUSY or error.status >= 500:  # worth a retry
                 raise
             log.warning(f"The mirror has no index, so every new archive is read: {error}")
             return {}
@@ -92,9 +92,8 @@ class _Mirror:
         return index
 
     def _lines(self, name: str) -> list[str]:
-        with stream(self._url(name), self.settings) as response:
-            response.read()
-        return [line.strip() for line in response.text.splitlines()]
+        text = b"".join(stream(self._url(name), self.settings)).decode("utf-8-sig", "replace")
+        return [line.strip() for line in text.splitlines()]
 
     def _url(self, name: str) -> str:
         """The base keeps its password and its query."""
@@ -129,8 +128,8 @@ class _Mirror:
                     raise ClipError(reason, message) from None
 
     def _members(self, url: str) -> Iterator[Member]:
-        with stream(url, self.settings) as response:
-            yield from tar_members(io.BufferedReader(_Body(response.iter_bytes())))
+        with closing(stream(url, self.settings)) as blocks:
+            yield from tar_members(io.BufferedReader(_Body(blocks)))
 
 
 def _action(name: str) -> str:

@@ -252,9 +252,10 @@ class _Recheck:
             outcome = (failed or Download(clip.id, State.PENDING))._replace(
                 request=request(clip), digest=NO_VIDEO
             )
-            if (failed and failed.digest == NO_VIDEO) or (outdated and earlier.source == LOOSE):
-                given_up.append(outcome)
-            elif outdated and earlier.request != request(clip):
+            replaced = failed and failed.digest == NO_VIDEO
+            if replaced or (
+                outdated and (earlier.source == LOOSE or earlier.request != request(clip))
+            ):
                 given_up.append(outcome)
             elif outdated and not (failed and failed.reason in PASSING):
                 unlisted.append(outcome)

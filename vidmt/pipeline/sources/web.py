@@ -51,12 +51,11 @@ class _Downloads:
         self.faults_in_a_row = 0
         self.bans = Bans(fetching.workspace.downloads)
         self.next_start: dict[str, float] = {}  # for each site that is paced
-        self.stopped = False
+        self.met_ban = False
 
     def run(self, clips: list[Clip]) -> Iterator[Download]:
         due = [clip for clip in clips if self._due(clip)]
-        # The least tried go first, so that a few bad clips cannot hold up the rest for ever.
-        self.queue.extend(sorted(due, key=lambda clip: self._earlier(clip).attempts))
+        self.queue.extend(sorted(due, key=self._turn))
         if not self.fetching.retry:
             yield from (outcome for _, outcome in self._drop_banned())
         if not self.queue:
@@ -74,7 +73,7 @@ class _Downloads:
                 outcome = outcome._replace(state=State.PENDING)
             yield outcome
         # YouTube also says "unavailable" to a machine that it has tired of.
-        if seen_again and not self.stopped and self._known_clip_still_downloads():
+        if seen_again and not self.met_ban and self._known_clip_still_downloads():
             yield from seen_again
 
     def _attempts(self) -> Iterator[tuple[Clip, Download]]:
@@ -109,17 +108,22 @@ class _Downloads:
         self.next_start[site] = time.monotonic() + pause_seconds(site, self.settings)
         if is_ban(outcome.message or ""):
             self.bans.add(site)
-            self.stopped = True
+            self.met_ban = True
         elif outcome.state == State.DONE:
             self.backoff.reset()
-            if not self.stopped:  # else it began before the ban
+            if not self.met_ban:  # else it began before the ban
                 self.bans.lift(site)
         fault = outcome.reason in (Reason.NETWORK, Reason.SETUP, Reason.TIMEOUT)
         self.faults_in_a_row = self.faults_in_a_row + 1 if fault else 0
         self.tries[clip.id] += outcome.reason == Reason.NETWORK
         broke = outcome.reason == Reason.NETWORK and self.tries[clip.id] < TRIES
-        if (broke or outcome.reason in REFUSING) and not (self.stopped and site in self.bans):
+        if (broke or outcome.reason in REFUSING) and not (self.met_ban and site in self.bans):
             self.queue.append(clip)
+
+    def _turn(self, clip: Clip) -> tuple[bool, int]:
+        """The least tried go first, so that a few bad clips cannot hold up the rest for ever."""
+        earlier = self._earlier(clip)
+        return is_ban(earlier.message or ""), earlier.attempts
 
     def _site(self, clip: Clip) -> str:
         return site_of(self.url_of(clip))
@@ -138,7 +142,9 @@ class _Downloads:
                 self.queue.append(clip)
                 continue
             counts[site] += 1
-            yield clip, failure(clip, self.source, Reason.BLOCKED, self.bans.explain(site))
+            said = self._earlier(clip).message or ""
+            message = said if is_ban(said) else self.bans.explain(site)
+            yield clip, failure(clip, self.source, Reason.BLOCKED, message)
         for site, count in counts.items():
             log.warning(f"Leaving {count:,} clips for later: {self.bans.explain(site)}.")
 
