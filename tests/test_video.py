@@ -1,22 +1,24 @@
 import json
-import subprocess
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.videos import clock_video, every_second, sampled, seconds_in, shown_time
+from tests.support.videos import (
+    clock_video,
+    every_second,
+    rotate,
+    run_ffmpeg,
+    sampled,
+    seconds_in,
+    shown_time,
+)
 from vidmt.errors import ClipError
 from vidmt.pipeline.video.decode import PIECE_SAMPLES, decode
 from vidmt.pipeline.video.probe import probe
 from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampler, Sampling
 from vidmt.records import Segment
-
-
-def run_ffmpeg(*arguments, program="ffmpeg"):
-    command = [program, "-v", "error", *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True).stdout
 
 
 def shown_by_ffmpeg(path, times):
@@ -39,13 +41,14 @@ def assert_like_ffmpeg(path):
     for ours, theirs in zip(frames[chosen, 0], shown_by_ffmpeg(path, times[chosen]), strict=True):
         assert ours.shape == theirs.shape, path
         # FFmpeg's versions place the chroma of 10-bit video differently.
-        tolerance = 3 if path.stem in ("hevc-10bit", "hdr") else 1.5
+        tolerance = 3 if path.stem == "hevc-10bit" else 1.5
         assert np.abs(ours.astype(int) - theirs).mean() < tolerance, path
 
 
 @pytest.mark.parametrize("folder", ["odd-videos", "clips/vatex", "clips/other"])
 def test_real_files_give_the_frames_that_ffmpeg_shows(shared, ffmpeg, folder):
-    paths = [path for path in (shared / folder).iterdir() if path.stem != "audio-only"]
+    skipped = ("audio-only", "hdr")  # ffmpeg does not tone-map unless it is told how
+    paths = [path for path in (shared / folder).iterdir() if path.stem not in skipped]
     assert len(paths) >= 4
     for path in paths:
         assert_like_ffmpeg(path)
@@ -53,12 +56,8 @@ def test_real_files_give_the_frames_that_ffmpeg_shows(shared, ffmpeg, folder):
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_every_rotation_comes_out_upright(tmp_path, ffmpeg, degrees):
-    source, turned = clock_video(tmp_path / "a.mp4", 2, start=7), tmp_path / "turned.mp4"
-    content = bytearray(source.read_bytes())
-    cos, sin = (round(f(np.radians(degrees))) << 16 for f in (np.cos, np.sin))
-    matrix = content.index(b"tkhd") + 44
-    content[matrix : matrix + 20] = np.array([cos, sin, 0, -sin, cos], ">i4").tobytes()
-    turned.write_bytes(content)
+    source, turned = (clock_video(tmp_path / name, 2, start=7) for name in ("a.mp4", "b.mp4"))
+    rotate(turned, degrees)
     assert_like_ffmpeg(turned)
     assert not np.array_equal(sampled(turned)[1], sampled(source)[1])
 

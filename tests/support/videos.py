@@ -1,5 +1,7 @@
 """Videos whose every frame shows its own number, in twelve black or white bars."""
 
+import subprocess
+
 import av
 import numpy as np
 
@@ -9,6 +11,18 @@ from vidmt.records import Segment
 
 FPS, BITS = 10, 12
 CODECS = {".webm": "libvpx", ".avi": "mpeg4"}
+
+
+def run_ffmpeg(*arguments, program="ffmpeg"):
+    command = [program, "-v", "error", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def pattern_video(path, seconds, options="", size="96x64"):
+    """FFmpeg's moving test pattern, at 25 frames a second. `options` are for its output."""
+    source = f"testsrc2=size={size}:duration={seconds}"
+    run_ffmpeg("-f", "lavfi", "-i", source, "-pix_fmt", "yuv420p", *options.split(), path)
+    return path
 
 
 def clock_video(path, seconds, start=0.0, size=(96, 64), fps=FPS, **muxer):
@@ -26,17 +40,26 @@ def clock_video(path, seconds, start=0.0, size=(96, 64), fps=FPS, **muxer):
     return path
 
 
+def rotate(path, degrees):
+    """Writes the display matrix of an MP4, as a phone does."""
+    content = bytearray(path.read_bytes())
+    cos, sin = (round(f(np.radians(degrees))) << 16 for f in (np.cos, np.sin))
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = np.array([cos, sin, 0, -sin, cos], ">i4").tobytes()
+    path.write_bytes(content)
+
+
 def shown_time(pixels, fps=FPS):
     middles = ((np.arange(BITS) + 0.5) * pixels.shape[1] / BITS).astype(int)
     bits = pixels[len(pixels) // 2, middles].mean(axis=-1) > 127
     return int((bits << np.arange(BITS)).sum()) / fps
 
 
-def sampled(segment, sampling=None):
+def sampled(segment, sampling=None, **options):
     """All of a segment's times and pixels."""
     sampling = sampling or Sampling(1.0)
     segment = segment if isinstance(segment, Segment) else Segment(str(segment))
-    pieces = [piece[sampling] for piece in decode(segment, [sampling])]
+    pieces = [piece[sampling] for piece in decode(segment, [sampling], **options)]
     return tuple(np.concatenate(column) for column in zip(*pieces, strict=True))
 
 

@@ -1,10 +1,12 @@
 """Opening a video file safely, and the limits on what is opened."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
@@ -20,13 +22,36 @@ FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,gif,mxf,dv,rm,h264,hevc,m4v,
 
 
 @contextmanager
-def open_video(path: str) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """Whatever goes wrong with the file inside the block becomes a `ClipError`."""
+def clip_errors() -> Iterator[None]:
+    """Whatever goes wrong inside the block becomes a `ClipError`, and so costs only one clip."""
     try:
+        yield
+    except ClipError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        if error.errno == errno.EPERM and isinstance(error, av.FFmpegError):  # its generic failure
+            raise ClipError(Reason.CORRUPT, "cannot be decoded") from None
+        raise ClipError(Reason.NOT_FOUND, str(error.strerror)) from None
+    except MemoryError:
+        raise ClipError(Reason.SETUP, "there is not enough memory to decode it") from None
+    except av.FFmpegError as error:
+        raise ClipError(Reason.CORRUPT, f"cannot be decoded: {error.strerror}") from None
+    except Exception as error:  # the file may be fine, so it is tried again by the next run
+        message = f"cannot be decoded: {type(error).__name__}: {error}"
+        raise ClipError(Reason.SETUP, message) from error
+
+
+@contextmanager
+def open_video(
+    path: str, hwaccel: HWAccel | None = None
+) -> Iterator[tuple[InputContainer, VideoStream]]:
+    with clip_errors():
         if Path(path).is_file() and not Path(path).stat().st_size:
             raise ClipError(Reason.CORRUPT, "the file is empty")
         options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
-        with av.open(path, container_options=options, metadata_errors="replace") as container:
+        with av.open(
+            path, container_options=options, metadata_errors="replace", hwaccel=hwaccel
+        ) as container:
             cover = av.stream.Disposition.attached_pic
             streams = [each for each in container.streams.video if not each.disposition & cover]
             if not streams or streams[0].codec_context is None:
@@ -36,10 +61,6 @@ def open_video(path: str) -> Iterator[tuple[InputContainer, VideoStream]]:
             check_duration((container.duration or 0) / av.time_base)
             stream.codec_context.thread_count = 1  # clips are decoded side by side instead
             yield container, stream
-    except (FileNotFoundError, PermissionError) as error:
-        raise ClipError(Reason.NOT_FOUND, str(error.strerror)) from None
-    except av.FFmpegError as error:
-        raise ClipError(Reason.CORRUPT, f"not a sound video: {error.strerror}") from None
 
 
 def check_size(width: int, height: int) -> None:

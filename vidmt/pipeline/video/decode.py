@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from av import VideoFrame
+from av.codec.hwaccel import HWAccel
 
+from vidmt.pipeline.video.container import clip_errors
 from vidmt.pipeline.video.local_copy import local_copy
+from vidmt.pipeline.video.nvdec import nvdec
 from vidmt.pipeline.video.pixels import Screen, centre_crop
-from vidmt.pipeline.video.sampling import Sampler, Sampling
+from vidmt.pipeline.video.sampling import Sample, Sampler, Sampling
 from vidmt.pipeline.video.timeline import frames_on_screen
 from vidmt.records import Segment
 
@@ -24,7 +27,6 @@ class Samples(NamedTuple):
 
 
 Piece = dict[Sampling, Samples]
-Sample = tuple[Sampling, float, list[np.ndarray]]
 
 
 class _Views(dict[int | None, np.ndarray]):
@@ -34,35 +36,53 @@ class _Views(dict[int | None, np.ndarray]):
         self._screen, self._frame = screen, frame
 
     def __missing__(self, crop: int | None) -> np.ndarray:
-        self[crop] = centre_crop(self[None], crop) if crop else self._screen.show(self._frame)
-        return self[crop]
+        frame = self._frame = self._screen.download(self._frame)
+        if crop is None:
+            pixels = self._screen.show(frame)
+        elif (cropped := self._screen.crop_before_converting(frame, crop)) is not None:
+            pixels = cropped
+        else:
+            pixels = centre_crop(self[None], crop)
+        self[crop] = pixels
+        return pixels
 
 
 def decode(
     segment: Segment, samplings: Iterable[Sampling], gpu: int | None = None, fast: bool = False
 ) -> Iterator[Piece]:
-    """`gpu` is a CUDA device whose decoder may be used, and `fast` permits inexact shortcuts."""
+    """`gpu` is a CUDA device whose decoder may be used, and `fast` permits inexact shortcuts.
+
+    Whatever goes wrong is raised as a `ClipError`.
+    """
     waiting: dict[Sampling, list[tuple[float, list[np.ndarray]]]] = {}
     size = 0
-    with local_copy(segment.path) as file:
-        for sampling, time, frames in _samples(segment._replace(path=file), set(samplings)):
+    sampled, distinct = partial(_samples, fast=fast), [*dict.fromkeys(samplings)]
+    with clip_errors(), local_copy(segment.path) as file:
+        segment = segment._replace(path=file)
+        if gpu is None:
+            samples = sampled(segment, distinct, None)
+        else:
+            samples = nvdec(gpu).samples(sampled, segment, distinct)
+        for sampling, time, frames in samples:
             if len(waiting.get(sampling, ())) == PIECE_SAMPLES or size >= PIECE_BYTES:
                 yield _stack(waiting)
                 waiting, size = {}, 0
             waiting.setdefault(sampling, []).append((time, frames))
             size += len(frames) * frames[0].nbytes
-    yield _stack(waiting)
+        yield _stack(waiting)
 
 
-def _samples(segment: Segment, samplings: set[Sampling]) -> Iterator[Sample]:
+def _samples(
+    segment: Segment, samplings: list[Sampling], hwaccel: HWAccel | None, fast: bool
+) -> Iterator[Sample]:
     def wanted(start: float, end: float) -> bool:
         last = segment.end is not None and start < segment.end - segment.start <= end
         return last or any(sampling.looks_between(start, end) for sampling in samplings)
 
     samplers = {sampling: Sampler[np.ndarray](sampling) for sampling in samplings}
     screen = None
-    for stream, frame, until in frames_on_screen(segment, wanted):
-        screen = screen or Screen(stream, frame)
+    for stream, frame, until in frames_on_screen(segment, wanted, hwaccel):
+        screen = screen or Screen(stream, frame, fast)
         views = _Views(screen, frame)
         for sampling, sampler in samplers.items():
             for time, frames in sampler.feed(partial(views.__getitem__, sampling.crop), until):

@@ -10,8 +10,9 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from vidmt.errors import ClipError
+from vidmt.pipeline.video.clock import Clock
 from vidmt.pipeline.video.colour import needs_tone_mapping
-from vidmt.pipeline.video.container import check_duration, open_video
+from vidmt.pipeline.video.container import check_duration, clip_errors, open_video
 from vidmt.pipeline.video.local_copy import local_copy
 from vidmt.pipeline.video.timeline import frames_on_screen
 from vidmt.records import Reason, Segment
@@ -29,7 +30,7 @@ class Probe(NamedTuple):
 
 @lru_cache(maxsize=64)  # one long video may supply many clips
 def probe(path: str, stamp: str) -> Probe:
-    with local_copy(path) as file:
+    with clip_errors(), local_copy(path) as file:
         marker = HDR_MARKER if is_hdr(file) else ""
         with open_video(file) as (container, stream):
             seconds = _measure(container, stream)
@@ -42,7 +43,7 @@ def is_hdr(path: str) -> bool:
 
     Only the first frames are decoded. A file that cannot be decoded raises `ClipError`.
     """
-    with local_copy(path) as file:
+    with clip_errors(), local_copy(path) as file:
         # The frame is asked, because a container's tags can contradict the stream inside it.
         _, frame, _ = next(frames_on_screen(Segment(file), wanted=lambda start, end: True))
         return needs_tone_mapping(frame)
@@ -53,9 +54,12 @@ def _measure(container: InputContainer, stream: VideoStream) -> float:
     first, last, counted = inf, -inf, 0.0
     earliest, latest, broken = 0.0, 0.0, False  # over all streams
     frame_seconds = 1 / float(stream.guessed_rate or 25)
+    clock = Clock.of(stream)
     for packet in container.demux():
         if not packet.size:
             continue
+        if packet.stream is stream:
+            clock.restamp(packet)
         tick, broken = float(packet.time_base), packet.is_corrupt
         times = [stamp * tick for stamp in (packet.pts, packet.dts) if stamp is not None]
         seconds = (packet.duration or 0) * tick or frame_seconds

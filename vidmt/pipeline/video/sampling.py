@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from vidmt.records import Recipe
 
 Picture = TypeVar("Picture")
@@ -39,6 +41,9 @@ class Sampling:
             self.samples_before(end - offset) > self.samples_before(start - offset)
             for offset in self.offsets
         )
+
+
+Sample = tuple[Sampling, float, list[np.ndarray]]  # with its time and its frames
 
 
 class Sampler(Generic[Picture]):

@@ -5,76 +5,114 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from math import inf
 
+import av
 from av import Packet, VideoFrame
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from vidmt.errors import ClipError
+from vidmt.pipeline.video.clock import Clock
 from vidmt.pipeline.video.container import check_duration, open_video
+from vidmt.pipeline.video.discard import discard
+from vidmt.pipeline.video.sampling import TOLERANCE
+from vidmt.pipeline.video.seeking import packets_from
 from vidmt.records import Reason, Segment
 
 NEIGHBOURS = 8  # packets on each side in which to look for the frame that is shown next
+PROGRESSIVE = 1  # FFmpeg's field orders above this one are interlaced
+# Seconds before a segment to seek to. The next is tried if decoding would begin too late.
+SEEK_MARGINS = (0, 2, 15, 120, inf)
 
 Wanted = Callable[[float, float], bool]  # is any moment from the first up to the second sampled?
+Frames = Iterator[tuple[VideoFrame, float]]  # each with the time at which it appears
 
 
 class Timeline:
     """Times are seconds from the segment's start; the file's start is its first frame."""
 
-    def __init__(self, container: InputContainer, stream: VideoStream, wanted: Wanted) -> None:
+    def __init__(
+        self, container: InputContainer, stream: VideoStream, wanted: Wanted, on_gpu: bool
+    ) -> None:
+        self.on_gpu = on_gpu
         self.container, self.stream, self.wanted = container, stream, wanted
         self.tick = float(stream.time_base or 0)
-        # AVI has no presentation times, and the ones that FFmpeg invents follow decoding order.
-        self.clock = "dts" if container.format.name == "avi" else "pts"
+        self.clock = Clock.of(stream)
         self.origin: float | None = None
 
-    def frames(self, start: float, seek: bool) -> Iterator[tuple[VideoFrame, float]]:
-        """Each frame with the time at which it appears."""
-        frames = self._decode()
+    def frames(self, start: float, margin: float) -> Frames | None:
+        """From the frame on screen at `start` or an earlier one; None if seeking missed it."""
+        frames = self._decode(map(self.clock.restamp, self.container.demux(self.stream)), 0.0)
         first, began = next(frames, (None, 0.0))
         if first is None:
             raise ClipError(Reason.CORRUPT, "the file has no frames")
-        self.origin = began + start
-        if seek and start > 0 and first.pts is not None:
-            self.container.seek(int(self.origin / self.tick), stream=self.stream)
-            frames = self._decode()
-        else:
-            frames = chain([(first, began)], frames)
-        return ((frame, time - began - start) for frame, time in frames)
+        self.origin, time = began + start, began
+        if start > margin:
+            try:
+                target = int((self.origin - margin + TOLERANCE) / self.tick)
+                frames = self._decode(packets_from(self.container, self.stream, target), inf)
+                first, time = next(frames, (None, inf))
+            except av.FFmpegError:
+                return None
+            if first is None or time > self.origin + TOLERANCE or not self._is_complete(first):
+                return None
+        return ((frame, time - began - start) for frame, time in chain([(first, time)], frames))
 
     def duration_of(self, frame: VideoFrame) -> float:
         return frame.duration * self.tick or 1 / float(self.stream.guessed_rate or 25)
 
-    def _decode(self) -> Iterator[tuple[VideoFrame, float]]:
-        latest, expected, shift = -inf, 0.0, 0.0
-        for packet in self._packets():
+    def _is_complete(self, first: VideoFrame) -> bool:
+        """The H.264 decoder alone holds frames back until it has all that they refer to."""
+        return bool(first.key_frame) or self.stream.codec_context.name == "h264"
+
+    def _decode(self, packets: Iterator[Packet], expected: float) -> Frames:
+        """A frame without a timestamp follows the one before it, the first being at `expected`."""
+        latest = -inf
+        for packet in self._skipping_unseen(packets):
             for frame in packet.decode():
                 assert isinstance(frame, VideoFrame)
-                stamp = getattr(frame, self.clock)
-                time = expected if stamp is None else stamp * self.tick + shift
-                if time < latest:  # streams that were joined start their clocks again
-                    shift, time = shift + expected - time, expected
-                latest, expected = time, time + self.duration_of(frame)
-                yield frame, time
+                stamp = getattr(frame, self.clock.field)
+                latest = max(latest, expected if stamp is None else stamp * self.tick)
+                expected = latest + self.duration_of(frame)
+                yield frame, latest
 
-    def _packets(self) -> Iterator[Packet]:
+    def _skipping_unseen(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         """Tells the decoder to pass over frames that are neither sampled nor referred to."""
-        packets, codec = self.container.demux(self.stream), self.stream.codec_context
-        if codec.name != "h264" or not self.container.format.name.startswith(("mov", "matroska")):
+        codec = self.stream.codec_context
+        timed = self.container.format.name.startswith(("mov", "matroska", "mpegts", "flv"))
+        if not timed or self.clock.field != "pts" or self._may_split_frames():
             yield from packets
             return
+        can_skip = self._marks_references()
         ahead = deque(islice(packets, NEIGHBOURS))
         stamps = deque((packet.pts for packet in ahead), maxlen=2 * NEIGHBOURS)
         while ahead:
             for packet in islice(packets, 1):
                 ahead.append(packet)
-                stamps.append(packet.pts)
+                if packet.size:
+                    stamps.append(packet.pts)
             packet = ahead.popleft()
-            codec.skip_frame = "NONREF" if self._unseen(packet.pts, stamps) else "DEFAULT"
+            unseen = not packet.is_keyframe and self._unseen(packet.pts, stamps)
+            codec.skip_frame = "NONREF" if unseen and can_skip else "DEFAULT"
+            if unseen and self.on_gpu:
+                discard(packet)
             yield packet
 
+    def _may_split_frames(self) -> bool:
+        """Interlaced broadcasts may have a packet for each field, and a frame needs both."""
+        interlaced = self.stream.codec_context.field_order > PROGRESSIVE
+        return interlaced and self.container.format.name == "mpegts"
+
+    def _marks_references(self) -> bool:
+        codec = self.stream.codec_context
+        if codec.name == "hevc":
+            # With several temporal layers, a "non-reference" frame may serve a higher layer.
+            header = codec.extradata or b""  # an HEVCDecoderConfigurationRecord
+            return len(header) > 21 and header[0] == 1 and header[21] >> 3 & 7 == 1
+        return codec.name in ("h264", "mpeg2video")
+
     def _unseen(self, stamp: int | None, neighbours: deque[int | None]) -> bool:
-        if stamp is None or self.origin is None:
+        if stamp is None or self.origin is None or None in neighbours:
             return False
         later = [other for other in neighbours if other is not None and other > stamp]
         shown, gone = (
@@ -85,26 +123,32 @@ class Timeline:
 
 
 def frames_on_screen(
-    segment: Segment, wanted: Wanted, seek: bool = True
+    segment: Segment, wanted: Wanted, hwaccel: HWAccel | None = None
 ) -> Iterator[tuple[VideoStream, VideoFrame, float]]:
     """Each frame of a segment with the time until which it shows; the last time is the length."""
-    length = inf if segment.end is None else segment.end - segment.start
-    with open_video(segment.path) as (container, stream):
-        timeline = Timeline(container, stream, wanted)
-        frames = timeline.frames(segment.start, seek)
-        frame, time = next(frames, (None, inf))
-        if frame is None or time > 1e-6:  # some containers seek past the mark
-            yield from frames_on_screen(segment, wanted, seek=False)
-            return
-        for following, time in frames:
-            if time >= length:
-                yield stream, frame, length
+    for margin in SEEK_MARGINS:
+        with open_video(segment.path, hwaccel) as (container, stream):
+            timeline = Timeline(container, stream, wanted, on_gpu=hwaccel is not None)
+            if (frames := timeline.frames(segment.start, margin)) is not None:
+                for frame, until in _within(segment, timeline, frames):
+                    yield stream, frame, until
                 return
-            check_duration(time)
-            if time > 0:
-                yield stream, frame, time
-            frame = following
-        end = time + timeline.duration_of(frame)
-        if end <= 0:
-            raise ClipError(Reason.WRONG_LENGTH, f"the video ends before second {segment.start:g}")
-        yield stream, frame, min(length, end)
+
+
+def _within(
+    segment: Segment, timeline: Timeline, frames: Frames
+) -> Iterator[tuple[VideoFrame, float]]:
+    length = inf if segment.end is None else segment.end - segment.start
+    frame, time = next(frames)
+    for following, time in frames:
+        if time >= length:
+            yield frame, length
+            return
+        check_duration(time)
+        if time > 0:
+            yield frame, time
+        frame = following
+    end = time + timeline.duration_of(frame)
+    if end <= 0:
+        raise ClipError(Reason.WRONG_LENGTH, f"the video ends before second {segment.start:g}")
+    yield frame, min(length, end)
