@@ -92,6 +92,17 @@ services:
       server:
         condition: service_healthy
 
+  # With the profile, this registers again, with the stages that need a GPU in their own pool.
+  register-gpu:
+    <<: *client
+    profiles: [gpu]
+    command: >-
+      vidmt deploy -C /workspace
+      --set deployment.extract_pool=vidmt-gpu --set deployment.train_pool=vidmt-gpu
+    depends_on:
+      register:
+        condition: service_completed_successfully
+
   worker:
     <<: *worker
     command: prefect worker start --pool vidmt --type process --with-healthcheck
@@ -100,6 +111,9 @@ services:
     <<: *worker
     profiles: [gpu]
     command: prefect worker start --pool vidmt-gpu --type process --with-healthcheck
+    depends_on:
+      register-gpu:
+        condition: service_completed_successfully
     shm_size: 2gb # training on several GPUs talks through it
     deploy:
       resources:

@@ -8,6 +8,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -22,6 +23,8 @@ from vidmt.pipeline.freshness import Freshness
 from vidmt.pipeline.importing import import_features
 from vidmt.pipeline.train.loop import Training
 from vidmt.storage.store import Part, part_folders
+
+PROXY = "http://me:c4n4ry-word@127.0.0.1:9"
 
 
 class Api(httpx.Client):
@@ -59,7 +62,7 @@ def append_settings(folder, text):
 def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tmp_path):
     folder = tmp_path / "work"
     clip_workspace(folder, "abcde")
-    append_settings(folder, '[study]\ntwin = false\n[deployment]\ntrain_pool = "vidmt-gpu"\n')
+    append_settings(folder, "[study]\ntwin = false\n")
     for start, clip in enumerate("abcd"):
         clock_video(folder / f"clips/{clip}.mp4", 2, start)
     with composed(folder, tmp_path) as env:
@@ -70,10 +73,11 @@ def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tm
             command = [COMMAND, "deploy", "-C", workspace, *(f"--set={s}" for s in settings)]
             return subprocess.run(command, env=env, capture_output=True, text=True)
 
-        # The whole job, whose training goes to the other pool.
+        # The whole job, whose extraction and training go to the other pool.
         api.post(f"deployments/{api.deployments()['vidmt-run']['id']}/create_flow_run", json={})
         wait_for(lambda: api.completed("vidmt-run"))
-        assert [run["work_pool_name"] for run in api.completed("vidmt-train")] == ["vidmt-gpu"]
+        for stage in ("vidmt-extract", "vidmt-train"):
+            assert [run["work_pool_name"] for run in api.completed(stage)] == ["vidmt-gpu"]
         first = steps_in(folder).workspace.runs.find()
 
         clock_video(folder / "clips/e.mp4", 2, 9)
@@ -103,13 +107,16 @@ def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tm
 def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path, hosts_contacted):
     folder, log = word_workspace(tmp_path / "my words"), tmp_path / "serve.log"
     append_settings(folder, "[study]\ntwin = false\n[refresh]\ncron = '0 3 29 2 *'\n")
-    command = [COMMAND, "serve", "-C", folder, "--port", "0"]
+    command = [COMMAND, "serve", "-C", folder, "--port", "0", f"--set=videos.proxy={PROXY}"]
     with running(command, log, env=os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}) as process:
         address = wait_for(lambda: re.search(r"Serving my-words at (\S+),", log.read_text()))[1]
         assert "<title>Prefect" in httpx.get(address, follow_redirects=True).text
         foreign = httpx.get(f"{address}/api/health", headers={"Origin": "http://example.org"})
         assert "access-control-allow-origin" not in foreign.headers
-        api = Api(base_url=f"{address}/api")
+        assert httpx.post(f"{address}/api/flows/filter").status_code == 401
+        login = Path(wait_for(lambda: re.search(r"password in (.+)", log.read_text()))[1])
+        assert login.stat().st_mode & 0o077 == 0
+        api = Api(base_url=f"{address}/api", auth=tuple(login.read_text().strip().split(":")))
         refresh = api.deployments()["vidmt-refresh"]
         assert refresh["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"
         for _ in range(2):
@@ -121,6 +128,8 @@ def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path, hosts_contac
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert "Traceback" not in log.read_text()
+    written = [log, *(file for file in (folder / ".prefect").iterdir() if file.is_file())]
+    assert [file for file in written if b"c4n4ry" in file.read_bytes()] == []
     assert hosts_contacted() == {"127.0.0.1"}
 
 
@@ -131,7 +140,9 @@ def test_the_compose_file_has_no_default_password_and_keeps_to_loopback(tmp_path
     services = json.loads(compose_config(variables).stdout)["services"]
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
-    assert [name for name, each in services.items() if "healthcheck" not in each] == ["register"]
+    unchecked = {name for name, each in services.items() if "healthcheck" not in each}
+    assert unchecked == {"register", "register-gpu"}
+    assert "deployment.extract_pool=vidmt-gpu" in services["register-gpu"]["command"]
 
 
 @pytest.mark.parametrize(
@@ -139,6 +150,7 @@ def test_the_compose_file_has_no_default_password_and_keeps_to_loopback(tmp_path
     [
         (["deploy"], "", "set PREFECT_API_URL"),
         (["deploy"], f"{NOWHERE}/api", "PREFECT_API_URL cannot be used"),
+        (["deploy", f"--set=videos.proxy={PROXY}"], f"{NOWHERE}/api", "put it in vidmt.toml"),
         (["serve", "--set=refresh.timezone=Paris"], "", "not a time zone"),
         (["serve", "--port=0", "--set=refresh.cron=daily"], "", "refresh.cron = 'daily'"),
     ],

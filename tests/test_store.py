@@ -54,16 +54,32 @@ def test_clips_of_any_length_read_back(tmp_path_factory, lengths, width):
         assert not row[len(written.values) :].any()
 
 
+def test_a_batch_is_read_into_a_larger_array(tmp_path):
+    write(tmp_path, {"a": features(3), "b": features(9, 1)})
+    store, out = FeatureStore(tmp_path), np.full((3, 7, 6), 9, np.float16)
+    batch, lengths = store.read_batch(["a", "b"], most_rows=5, out=out)
+    assert (batch.shape, lengths, batch.base is out) == ((2, 7, 6), [3, 5], True)
+    np.testing.assert_equal(out[:2, :5], store.read_batch(["a", "b"], most_rows=5)[0])
+    assert not out[:2, 5:].any()
+    assert (out[2] == 9).all()
+    for unfit in (out[:1], out[:, :4], out[:, :, :5], out.astype(np.float32)):
+        with pytest.raises(ValueError, match="room for"):
+            store.read_batch(["a", "b"], most_rows=5, out=unfit)
+
+
 def test_the_documented_zarr_reader_gets_the_newest_entry(tmp_path):
     write(tmp_path, {"other": features(7), "clip": features(3, 1)})
     write(tmp_path, {"more": features(2), "clip": features(20, 2)})
     page = (Path(__file__).parent.parent / "docs/store.md").read_text()
-    (code,) = re.findall(r"```python\n(import zarr.*?)```", page, re.DOTALL)
+    (code,) = re.findall(r"```python\n(import .*?)```", page, re.DOTALL)
     names = {}
     exec(code, names)
     assert len(code.strip().splitlines()) <= 10
     np.testing.assert_equal(names["read"](tmp_path, "clip"), features(20, 2).values)
     np.testing.assert_equal(FeatureStore(tmp_path)["clip"].values, features(20, 2).values)
+    (max(tmp_path.glob("part-*")) / "values/c.0.0").unlink()
+    with pytest.raises(AssertionError, match="lost"):
+        names["read"](tmp_path, "clip")
 
 
 def test_a_store_only_grows_and_shows_only_whole_parts(tmp_path):

@@ -43,6 +43,19 @@ def handled_by(handler: Handler) -> Iterator[None]:
 
 
 @contextmanager
+def as_keyboard_interrupt() -> Iterator[None]:
+    """Inside a framework that has its own handler for SIGTERM, which gets the signal afterwards."""
+    interrupt = Interrupt()
+    try:
+        with handled_by(interrupt):
+            yield
+    except KeyboardInterrupt:
+        if interrupt.signal == signal.SIGTERM:
+            signal.raise_signal(signal.SIGTERM)
+        raise
+
+
+@contextmanager
 def deferred() -> Iterator[None]:
     """Hold Ctrl-C and SIGTERM back until the block has ended. A second Ctrl-C does not wait."""
     held: list[tuple[int, float]] = []

@@ -67,8 +67,8 @@ def composed(workspace, folder):
         stack.enter_context(postgres(database, *map(env.get, keys)))
         wait_until_healthy(service, env)
         wait_until_healthy(*start("server"))
-        service, client = localised("register")
-        subprocess.run(service["command"], env=client, cwd=folder, check=True)
+        for service, client in map(localised, ["register", "register-gpu"]):
+            subprocess.run(service["command"], env=client, cwd=folder, check=True)
         for worker in [start("worker"), start("gpu-worker")]:
             wait_until_healthy(*worker)
         yield client

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sqlite3
 import sys
 
@@ -9,7 +10,11 @@ import typer
 
 from vidmt.cli import deploying, start, steps, studies, translating, upkeep
 from vidmt.errors import VidmtError
+from vidmt.interrupts import Interrupt, handled_by
+from vidmt.redaction import redact
 from vidmt.storage.locations import storage_errors
+
+INTERRUPTED = 128 + signal.SIGINT  # the status with which typer exits on a KeyboardInterrupt
 
 PANELS = {
     "Start": (start.demo, start.init),
@@ -35,14 +40,23 @@ def main() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     gc.set_threshold(200_000)  # a corpus is millions of tuples, and none of them is garbage
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    interrupt = Interrupt()
     try:
-        app(prog_name="vidmt")
-    except VidmtError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
+        with handled_by(interrupt):
+            app(prog_name="vidmt")
+    except (KeyboardInterrupt, SystemExit) as ending:
+        if isinstance(ending, SystemExit) and ending.code != INTERRUPTED:
+            raise
+        print("Stopped. Finished work is kept, and the same command carries on.", file=sys.stderr)
+        sys.exit(128 + (interrupt.signal or signal.SIGINT))
+    except (VidmtError, sqlite3.Error, *storage_errors()) as error:  # type: ignore[misc]
+        sys.exit(redact(f"error: {_cause(error)}"))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {where}{error.strerror or error}")
-    except storage_errors() as error:
-        sys.exit(f"error: S3: {error}")
-    except sqlite3.Error as error:
-        sys.exit(f"error: the workspace's ledger.sqlite: {error}")
+        return f"{where}{error.strerror or error}"
+    if isinstance(error, sqlite3.Error):
+        return f"the workspace's ledger.sqlite: {error}"
+    return str(error) if isinstance(error, VidmtError) else f"S3: {error}"

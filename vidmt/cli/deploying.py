@@ -9,6 +9,7 @@ from vidmt.cli import views
 from vidmt.cli.options import HERE, Folder, Json, Overrides, open_workspace
 from vidmt.cli.output import show
 from vidmt.errors import VidmtError
+from vidmt.redaction import redact
 
 
 def serve(
@@ -22,23 +23,33 @@ def serve(
     from vidmt.flows.session import prefect_session
 
     workspace = open_workspace(folder, overrides)
-    with prefect_session(workspace, ui_port=port) as api:
+    with prefect_session(workspace, ui_port=port) as server:
         from vidmt.flows import deployments
 
         cron = workspace.config.refresh.cron
         schedule = f"refreshing at '{cron}'" if cron else "with no refresh.cron"
         runner = deployments.served(workspace, overrides)
-        print(f"Serving {workspace.name} at {api.removesuffix('/api')}, {schedule}.", flush=True)
+        address = redact(server.api.removesuffix("/api"))
+        print(f"Serving {workspace.name} at {address}, {schedule}.", flush=True)
+        if server.login:
+            where = server.login_file or "PREFECT_API_AUTH_STRING"
+            print(f"Log in with the user:password in {where}", flush=True)
         deployments.run_until_stopped(runner)
 
 
 def deploy(folder: Folder = HERE, overrides: Overrides = None, as_json: Json = False) -> None:
     """Register the deployments with the work pools of the server at PREFECT_API_URL."""
+    from vidmt.flows.secrets import secret_keys
     from vidmt.flows.session import prefect_session
 
     workspace = open_workspace(folder, overrides)
     if not os.environ.get("PREFECT_API_URL"):
         raise VidmtError("set PREFECT_API_URL to your Prefect server; `vidmt serve` needs none")
+    if keys := secret_keys(overrides):
+        raise VidmtError(
+            f"--set {keys[0]} holds a password or a signed URL, which Prefect would store; "
+            "put it in vidmt.toml, where the workers read it"
+        )
     with prefect_session(workspace):
         from vidmt.flows import deployments
 

@@ -1,6 +1,7 @@
 """A workspace's flows as Prefect deployments: served from here, or handed to work pools."""
 
 import asyncio
+import signal
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,7 @@ from prefect.workers.process import ProcessWorker
 from vidmt.errors import VidmtError
 from vidmt.flows import NO_TELEMETRY
 from vidmt.flows.run import REFRESHED, event_resource, refresh_flow, run_flow
+from vidmt.flows.secrets import hide
 from vidmt.flows.stages import extract_flow, fetch_flow, train_flow
 from vidmt.flows.study import study_flow
 from vidmt.pipeline.workspace import Workspace
@@ -31,6 +33,9 @@ def served(workspace: Workspace, overrides: list[str] | None) -> Runner:
 
 
 def run_until_stopped(runner: Runner) -> None:
+    # asyncio turns Ctrl-C into an orderly cancellation only in place of Python's own handler.
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     with suppress(KeyboardInterrupt, TerminationSignal):
         asyncio.run(runner.start())
 
@@ -73,7 +78,7 @@ def _deployment(
     elsewhere: list[str],
     pool: str | None,
 ) -> RunnerDeployment:
-    parameters: dict[str, Any] = {"workspace": str(workspace.root), "overrides": overrides}
+    parameters: dict[str, Any] = {"workspace": str(workspace.root), "overrides": hide(overrides)}
     if flow in (run_flow, refresh_flow):
         parameters["elsewhere"] = elsewhere
     return RunnerDeployment.from_flow(

@@ -10,8 +10,9 @@ from prefect.events import emit_event
 from vidmt.errors import VidmtError
 from vidmt.flows import stages
 from vidmt.flows.artifacts import attach_coverage
+from vidmt.flows.secrets import redacting_errors
 from vidmt.flows.stages import Stage
-from vidmt.flows.tasks import open_steps
+from vidmt.flows.tasks import guarded, open_steps
 from vidmt.pipeline.freshness import Freshness
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
@@ -28,7 +29,8 @@ def run_flow(
 ) -> dict[str, Any]:
     """Fetch, extract, train, evaluate and report. Stages `elsewhere` go to their own pools."""
     chain = _Chain(workspace, overrides, limit, elsewhere or [])
-    return chain.gather_features() | chain.run("train")
+    with redacting_errors():
+        return chain.gather_features() | chain.run("train")
 
 
 @flow(name="vidmt-refresh")
@@ -37,7 +39,8 @@ def refresh_flow(
 ) -> dict[str, Any]:
     """Retry the missing clips that are due, extract what is new, and say how much has changed."""
     chain = _Chain(workspace, overrides, None, elsewhere or [])
-    results, freshness = chain.gather_features(), Freshness(chain.steps)
+    with redacting_errors():
+        results, freshness = chain.gather_features(), Freshness(chain.steps)
     change = {"changed": freshness.changed, "share": freshness.share}
     log.info("{changed:,} clips ({share:.2%}) changed since the last training.".format(**change))
     resource = event_resource(chain.steps.workspace, freshness.calls_for_training)
@@ -57,7 +60,8 @@ def step_flow(
     steps = open_steps(workspace, overrides, limit)
     if step == "extract":
         return stages.extract(steps, **options or {})[step]
-    return getattr(steps, step)(**options or {})
+    with guarded():
+        return getattr(steps, step)(**options or {})
 
 
 def event_resource(workspace: Workspace, retrain: bool) -> dict[str, str]:

@@ -4,34 +4,40 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 
 from vidmt.errors import VidmtError
 from vidmt.flows import private_server
+from vidmt.flows.private_server import Server
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.workspace import Workspace
+from vidmt.redaction import redact
 
 
 @contextmanager
-def prefect_session(workspace: Workspace, ui_port: int | None = None) -> Iterator[str]:
+def prefect_session(workspace: Workspace, ui_port: int | None = None) -> Iterator[Server]:
     """Uses the server that PREFECT_API_URL names, else one of the workspace's own.
 
-    With a `ui_port`, that one also keeps schedules and shows the UI. Gives the API's address.
+    With a `ui_port`, that one also keeps schedules and shows the UI.
     """
     with Worker() as worker:
-        address = os.environ.get("PREFECT_API_URL") or worker.call(
-            private_server.start, workspace.root / ".prefect", ui_port, timeout=None
-        )
+        if address := os.environ.get("PREFECT_API_URL"):
+            server = Server(address)
+        else:
+            files = workspace.prefect_home, workspace.lock_file("prefect")
+            server = worker.call(private_server.start, *files, ui_port, timeout=None)
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
         from prefect.settings import temporary_settings
 
         _silence_console()
-        with temporary_settings({"api.url": address}):
+        login: Any = {"api.auth_string": server.login} if server.login else {}
+        with temporary_settings({"api.url": server.api, **login}):
             _check_server()
             try:
-                yield address
+                yield server
             finally:
                 # What is still queued would otherwise fail noisily once the server is gone.
                 APILogWorker.drain_all()
@@ -45,7 +51,7 @@ def _check_server() -> None:
         with get_client(sync_client=True) as client:
             client.read_flows(limit=1)
     except httpx.HTTPError as error:
-        cause = str(error).splitlines()[0]
+        cause = redact(str(error).partition("\n")[0])
         raise VidmtError(f"the Prefect server of PREFECT_API_URL cannot be used: {cause}") from None
 
 

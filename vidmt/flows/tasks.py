@@ -1,7 +1,8 @@
 """Steps as a flow calls them: opened for Prefect, and made into tasks."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,6 +11,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import deployment
 
+from vidmt.flows.secrets import redact_record, redacting_errors, reveal
+from vidmt.interrupts import as_keyboard_interrupt
 from vidmt.pipeline.steps import Steps
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
@@ -19,12 +22,21 @@ Result = TypeVar("Result")
 
 def open_steps(folder: str, overrides: list[str] | None, limit: int | None = None) -> Steps:
     """Nobody watches a deployment, so it waits for other writers, and logs to Prefect's UI."""
+    overrides = reveal(overrides)
     if not deployment.id:
         return Steps.open(folder, overrides, limit)
     log.setLevel(logging.INFO)
     log.handlers = [APILogHandler()]
-    workspace = Workspace.open(folder, overrides or [], need_config=True)
+    log.handlers[0].addFilter(redact_record)
+    workspace = Workspace.open(folder, overrides, need_config=True)
     return Steps(replace(workspace, blocking=True), limit)
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Around a step's work: SIGTERM saves what Ctrl-C does, and no error shows Prefect a secret."""
+    with as_keyboard_interrupt(), redacting_errors():
+        yield
 
 
 def task_of(name: str, step: Callable[[], Result]) -> Task[[], Result]:
@@ -35,7 +47,8 @@ def task_of(name: str, step: Callable[[], Result]) -> Task[[], Result]:
 
     @task(name=name, cache_policy=NO_CACHE, persist_result=False)
     def run_step() -> Result:
-        return step()
+        with guarded():
+            return step()
 
     return run_step
 

@@ -11,7 +11,8 @@ import sqlite3
 import tempfile
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 WAIT_SECONDS = 300
@@ -23,6 +24,29 @@ CHANGE_COUNTER = slice(24, 28)
 # Closing a file drops every POSIX lock that the process has on it, SQLite's included. So this is
 # held for each transaction, and whenever the file is opened without SQLite.
 IN_USE = threading.RLock()
+
+
+class Turns:
+    """SQLite has no queue: those who wait try again every 100 ms. So a busy writer steps aside."""
+
+    MAX_SECONDS, PAUSE_SECONDS = 0.4, 0.11
+
+    def __init__(self) -> None:
+        self._busy = 0.0  # seconds in transactions, less those between them
+        self._ended = time.monotonic()
+
+    @contextmanager
+    def transaction(self, database: sqlite3.Connection) -> Iterator[None]:
+        self._busy = max(0.0, self._busy - (time.monotonic() - self._ended))
+        if self._busy > self.MAX_SECONDS:
+            time.sleep(self.PAUSE_SECONDS)
+            self._busy = 0.0
+        with IN_USE, database:
+            database.execute("BEGIN IMMEDIATE")  # a read that turns into a write cannot wait
+            began = time.monotonic()
+            yield
+        self._ended = time.monotonic()
+        self._busy += self._ended - began
 
 
 def first_bytes(file: Path, count: int = PAGE_BYTES) -> bytes:

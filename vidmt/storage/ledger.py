@@ -3,15 +3,15 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from vidmt.interrupts import deferred
 from vidmt.records import LOOSE, Clip, Reason
-from vidmt.storage.database import IN_USE, connect, first_bytes
+from vidmt.storage.database import IN_USE, Turns, connect, first_bytes
 from vidmt.storage.files import require_format
 
 FORMAT = 1
@@ -103,7 +103,7 @@ class Ledger:
 
     def __init__(self, file: Path | None) -> None:
         self._unwritten: list[Download] = []
-        self._next_commit = 0.0
+        self._next_commit, self._turns = 0.0, Turns()
         with IN_USE:
             self._db = connect(file) if file else sqlite3.connect(":memory:")
             ((version,),) = self._query("PRAGMA user_version")
@@ -252,12 +252,9 @@ class Ledger:
         with IN_USE:
             return self._db.execute(sql, parameters).fetchall()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def _transaction(self) -> AbstractContextManager[None]:
         self._write_downloads()
-        with IN_USE, self._db:
-            self._db.execute("BEGIN IMMEDIATE")  # a read that turns into a write cannot wait
-            yield
+        return self._turns.transaction(self._db)
 
     def _write_downloads(self) -> None:
         if self._unwritten:

@@ -12,6 +12,9 @@ from pathlib import Path
 
 from vidmt.errors import VidmtError
 
+MOUNTS = Path("/proc/mounts")
+LOCAL_LOCKS = {"nolock", "local_lock=all", "local_lock=flock", "local_lock=posix", "localflock"}
+
 
 class Busy(VidmtError):
     """Another process holds the lock."""
@@ -44,6 +47,14 @@ def is_locked(file: Path) -> bool:
     except Busy:
         return True
     return False
+
+
+def local_lock_option(folder: Path, mounts: str) -> str | None:
+    """The option of NFS or Lustre, if any, that keeps a folder's locks on this machine."""
+    rows = (line.split() for line in mounts.splitlines())
+    options = {Path(row[1].replace("\\040", " ")): row[3].split(",") for row in rows}
+    nearest = next((options[each] for each in (folder, *folder.parents) if each in options), [])
+    return min(LOCAL_LOCKS.intersection(nearest), default=None)
 
 
 class SharedLock:

@@ -38,7 +38,7 @@ def copy_live_clips(publisher: Publisher, store: FeatureStore, parts: list[Path]
     """Publish new parts with all that is still read from these, which can then be removed."""
     recipe, live, size = stored_recipe(store.folder), store.parts_in_use(), _part_size(store)
     publisher.remove_unpublished(recipe)
-    by_arrays = defaultdict(list)
+    by_arrays: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for part in store.parts:
         if part.folder in parts:
             by_arrays[tuple(part.arrays)] += live[part.folder]

@@ -19,6 +19,7 @@ from vidmt.pipeline.workspace import Workspace
 from vidmt.redaction import redact
 from vidmt.storage.ledger import State
 from vidmt.storage.locations import is_remote, storage_errors
+from vidmt.storage.locks import MOUNTS, local_lock_option
 
 TYPICAL_SECONDS = 10
 VIDEO_BYTES_PER_SECOND = 250_000
@@ -65,6 +66,7 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
         checks["Ray"] = _ray
     checks["device"] = partial(_device, workspace)
     checks |= {f"{name} weights": partial(_weights, workspace, name) for name in workspace.features}
+    checks["locks"] = partial(_locks, workspace)
     checks["disk"] = partial(
         _disk, workspace, corpus, downloads or "kinetics-mirror" in videos.sources
     )
@@ -134,6 +136,15 @@ def _weights(workspace: Workspace, feature: str) -> str:
     if not (count := len(workspace.store(recipe.name))):
         raise VidmtError(f"nothing is imported yet; run `vidmt import {feature} PATH`")
     return f"{count:,} clips imported"
+
+
+def _locks(workspace: Workspace) -> str:
+    if MOUNTS.exists() and (option := local_lock_option(workspace.root, MOUNTS.read_text())):
+        raise VidmtError(
+            f"{workspace.root} is on a disk mounted with `{option}`, so two machines that write "
+            "to it would not see each other's locks; have it mounted without"
+        )
+    return "no mount option keeps them to this machine"
 
 
 def _disk(workspace: Workspace, corpus: Corpus, downloads: bool) -> str:
