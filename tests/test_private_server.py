@@ -36,7 +36,7 @@ def stopped(tmp_path_factory):
         (folder / f"clips/{clip}.mp4").write_bytes(video)
     mine = foreign_files(folder, [".prefect"])
     with Server() as server:
-        server.files["signed.jsonl"] = (folder / "train.jsonl").read_bytes()
+        server.files[f"signed.jsonl?X-Amz-Signature={SECRET}"] = (folder / "train.jsonl").read_bytes()
         settings = [
             f"corpus.train={server.url}/signed.jsonl?X-Amz-Signature={SECRET}",
             "features.appearance.weights=random",
@@ -48,7 +48,8 @@ def stopped(tmp_path_factory):
         code = "import vidmt.storage.shards as s, vidmt.cli as c; s.SHARD_BYTES = 60_000; c.main()"
         run = [sys.executable, "-c", code, "run", "-C", folder, *(f"--set={s}" for s in settings)]
         with running(run, log / "run.log") as process:
-            wait_for(lambda: [*folder.glob("features/*/part-*/values/c.0.0")], pause=0.05)
+            shard = "features/*/part-*/values/c.0.0"
+            wait_for(lambda: [*folder.glob(shard)] or process.poll() is not None, pause=0.05)
             (port,) = listening_ports(process)
             process.suspend()
             answer = httpx.post(f"http://127.0.0.1:{port}/api/flow_runs/filter", timeout=60)
