@@ -4,13 +4,13 @@ import os
 import sys
 
 import av
+import av.logging
 import numpy as np
 import pytest
 
-from tests.support.videos import clock_video, pattern_video, sampled
+from tests.support.videos import clock_video, pattern_video, rotate, run_ffmpeg, sampled
 from vidmt.errors import ClipError
 from vidmt.pipeline.video import nvdec, timeline
-from vidmt.pipeline.video.container import open_video
 from vidmt.pipeline.video.decode import decode
 from vidmt.pipeline.video.pixels import PLANAR_FORMATS, Screen
 from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
@@ -43,8 +43,11 @@ class StandIn:
     """Takes the GPU's path through the code, and lets a test tamper with each frame."""
 
     def __init__(self, monkeypatch):
-        self.frames, self.tamper = 0, lambda frame, time: None
+        self.frames, self.created, self.tamper = 0, 0, lambda frame, time: None
         decode = timeline.Timeline._decode
+
+        def create(_):
+            self.created += 1
 
         def watched(line, *arguments):
             for frame, time in decode(line, *arguments):
@@ -53,8 +56,7 @@ class StandIn:
                     self.tamper(frame, time)
                 yield frame, time
 
-        monkeypatch.setattr(nvdec.Nvdec, "_open", lambda _: self)
-        monkeypatch.setattr(timeline, "open_video", lambda path, hwaccel: open_video(path))
+        monkeypatch.setattr(nvdec.Nvdec, "_hwaccel", create)
         monkeypatch.setattr(timeline.Timeline, "_decode", watched)
 
 
@@ -89,6 +91,73 @@ def test_only_sampled_frames_leave_the_gpu(video, gpu, warnings):
 def test_small_or_unsupported_videos_stay_in_software(tmp_path, ffmpeg, gpu, options, size):
     sampled(pattern_video(tmp_path / "a.mp4", 1, options, size), gpu=0)
     assert not gpu.frames
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        (".mp4", ""),
+        (".ts", "-c:v libx264"),
+        (".avi", "-c:v libx264"),
+        (".mkv", "-c:v libx265 -preset ultrafast -x265-params log-level=none"),
+        (".webm", "-c:v libvpx-vp9 -deadline realtime"),
+    ],
+)
+def test_files_of_one_kind_share_a_decoder(tmp_path, ffmpeg, gpu, warnings, suffix, options):
+    first, second = (
+        str(pattern_video(tmp_path / f"{hue}{suffix}", 4, f"{options} -g 30 -vf hue=h={hue}"))
+        for hue in (0, 90)
+    )
+    for segment in (Segment(first, 0, 1), Segment(second), Segment(first, 2.5), Segment(second, 1)):
+        assert_like_software(segment)
+    assert (gpu.created, warnings) == (1, [])
+
+
+@pytest.mark.parametrize("options", ["", "-c:v libx265 -x265-params log-level=none"])
+def test_ffmpeg_does_not_set_a_kept_decoder_up_again(tmp_path, ffmpeg, gpu, options):
+    """It creates NVDEC's decoder whenever it chooses a pixel format, which it logs."""
+    path = str(pattern_video(tmp_path / "a.mp4", 2, f"{options} -g 20"))
+
+    def choices(work):
+        av.logging.set_level(av.logging.DEBUG)
+        try:
+            with av.logging.Capture() as logs:
+                work()
+        finally:
+            av.logging.set_level(None)
+        return sum("chosen by get_format" in message for _, _, message in logs)
+
+    sampled(path, gpu=0)
+    # Opening a file makes choices too, and so does the software decoder of its first frame.
+    in_software = choices(lambda: sampled(path))
+    in_opening = choices(lambda: av.open(path).close())
+    assert in_software > in_opening
+    assert choices(lambda: sampled(Segment(path, 1.3), gpu=0)) == in_software + in_opening
+
+
+def test_what_only_the_container_says_is_kept(video, tmp_path, gpu, warnings):
+    tags = ("-color_trc", "arib-std-b67", "-color_primaries", "bt2020", "-colorspace", "bt2020nc")
+    run_ffmpeg("-i", video, "-c", "copy", *tags, tmp_path / "b.mp4")
+    rotate(tmp_path / "b.mp4", 90)
+    for path in (video, str(tmp_path / "b.mp4"), video):
+        assert_like_software(Segment(path, 0, 2))
+    assert (gpu.created, warnings) == (2, [])
+
+
+def test_a_header_in_mid_stream_does_not_reach_the_next_file(video, tmp_path, gpu, warnings):
+    other = pattern_video(tmp_path / "other.mp4", 2, "-g 50 -coder 0")
+    (tmp_path / "list").write_text(f"file a.mp4\nfile {other.name}\n")
+    run_ffmpeg("-f", "concat", "-i", tmp_path / "list", "-c", "copy", tmp_path / "joined.mp4")
+    for path in (str(tmp_path / "joined.mp4"), video):
+        assert_like_software(Segment(path))
+    assert (gpu.created, warnings) == (1, [])
+
+
+def test_idle_decoders_are_bounded(tmp_path, ffmpeg, gpu, monkeypatch):
+    monkeypatch.setattr(nvdec, "MAX_KEPT_PIXELS", 2 * 128 * 64)
+    for width in (96, 112, 128):
+        sampled(pattern_video(tmp_path / f"{width}.mp4", 1, size=f"{width}x64"), gpu=0)
+    assert [kind.width for kind in nvdec.nvdec(0)._idle] == [112, 128]
 
 
 def test_other_pixels_end_the_use_of_the_gpu(video, gpu, warnings):

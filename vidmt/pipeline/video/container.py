@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
@@ -42,16 +41,12 @@ def clip_errors() -> Iterator[None]:
 
 
 @contextmanager
-def open_video(
-    path: str, hwaccel: HWAccel | None = None
-) -> Iterator[tuple[InputContainer, VideoStream]]:
+def open_video(path: str) -> Iterator[tuple[InputContainer, VideoStream]]:
     with clip_errors():
         if Path(path).is_file() and not Path(path).stat().st_size:
             raise ClipError(Reason.CORRUPT, "the file is empty")
         options = {"format_whitelist": FORMATS, "protocol_whitelist": "file"}
-        with av.open(
-            path, container_options=options, metadata_errors="replace", hwaccel=hwaccel
-        ) as container:
+        with av.open(path, container_options=options, metadata_errors="replace") as container:
             cover = av.stream.Disposition.attached_pic
             streams = [each for each in container.streams.video if not each.disposition & cover]
             if not streams or streams[0].codec_context is None:

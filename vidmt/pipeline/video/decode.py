@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 from av import VideoFrame
-from av.codec.hwaccel import HWAccel
 
 from vidmt.pipeline.video.container import clip_errors
 from vidmt.pipeline.video.local_copy import local_copy
-from vidmt.pipeline.video.nvdec import nvdec
+from vidmt.pipeline.video.nvdec import GpuDecoder, nvdec
 from vidmt.pipeline.video.pixels import Screen, centre_crop
 from vidmt.pipeline.video.sampling import Sample, Sampler, Sampling
 from vidmt.pipeline.video.timeline import frames_on_screen
@@ -73,7 +72,7 @@ def decode(
 
 
 def _samples(
-    segment: Segment, samplings: list[Sampling], hwaccel: HWAccel | None, fast: bool
+    segment: Segment, samplings: list[Sampling], gpu: GpuDecoder | None, fast: bool
 ) -> Iterator[Sample]:
     def wanted(start: float, end: float) -> bool:
         last = segment.end is not None and start < segment.end - segment.start <= end
@@ -81,8 +80,8 @@ def _samples(
 
     samplers = {sampling: Sampler[np.ndarray](sampling) for sampling in samplings}
     screen = None
-    for stream, frame, until in frames_on_screen(segment, wanted, hwaccel):
-        screen = screen or Screen(stream, frame, fast)
+    for stream, frame, until in frames_on_screen(segment, wanted, gpu.context if gpu else None):
+        screen = screen or Screen(stream, frame, fast, gpu.first_frame if gpu else None)
         views = _Views(screen, frame)
         for sampling, sampler in samplers.items():
             for time, frames in sampler.feed(partial(views.__getitem__, sampling.crop), until):

@@ -43,15 +43,20 @@ class Window(NamedTuple):
 class Screen:
     """Takes its shape from the first frame, and keeps it if the stream's resolution changes."""
 
-    def __init__(self, stream: VideoStream, first: VideoFrame, fast: bool) -> None:
+    def __init__(
+        self,
+        stream: VideoStream,
+        first: VideoFrame,
+        fast: bool,
+        rotated_like: VideoFrame | None = None,
+    ) -> None:
         self._fast = fast
         self._shape = first.height, round(first.width * (stream.sample_aspect_ratio or 1))
         check_size(*self._shape[::-1])
         # One for each use, because a reformatter sets itself up again when its job changes.
         self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
         self._transposed, self._x_step, self._y_step = False, 1, 1
-        # Reading side data makes a reference cycle, which must not hold on to a GPU's decoder.
-        if (matrix := self.download(first).side_data.get("DISPLAYMATRIX")) is not None:
+        if (matrix := (rotated_like or first).side_data.get("DISPLAYMATRIX")) is not None:
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
             self._transposed = abs(b) > abs(a)
             across, down = (c, b) if self._transposed else (a, d)
@@ -79,7 +84,7 @@ class Screen:
             return None
         window, small = self._centre(size), VideoFrame(size, size, "yuv422p")
         small.colorspace, small.color_range = frame.colorspace, frame.color_range
-        for plane, target in zip(_planes(frame), _planes(small), strict=True):
+        for plane, target in zip(planes_of(frame), planes_of(small), strict=True):
             target[:] = window.of(plane, target.shape)
         return self._upright(self._reformat("crop", small, "rgb24").to_ndarray())
 
@@ -101,7 +106,7 @@ class Screen:
             if not PLANAR_YUV.fullmatch(frame.format.name):
                 frame = self._reformat("deepen", frame, "yuv444p16le")
                 space = space._replace(full_range=ColourSpace.of(frame).full_range)
-            planes = [window.of(plane) for plane in _planes(frame)]
+            planes = [window.of(plane) for plane in planes_of(frame)]
             coded = cv2.merge(planes).astype(np.uint16, copy=False)
             bits = frame.format.components[0].bits
         return self._upright(converter(space, bits)(coded))
@@ -140,7 +145,7 @@ def _centre_window(shape: tuple[int, int], size: int) -> Window:
     return Window((height, width), corner, (size, size))
 
 
-def _planes(frame: VideoFrame) -> list[np.ndarray]:
+def planes_of(frame: VideoFrame) -> list[np.ndarray]:
     """Views of a planar frame's memory."""
     dtype = np.dtype(np.uint8 if frame.format.components[0].bits == 8 else "<u2")
     return [

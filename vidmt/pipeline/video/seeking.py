@@ -54,7 +54,6 @@ def packets_from(container: InputContainer, stream: VideoStream, time: int) -> I
     if streaming:
         # Starting one keyframe early gives the demuxer time to find where frames begin.
         container.seek(max(0, keyframes[number - 1].place[0]), unsupported_byte_offset=True)
-    stream.codec_context.flush_buffers()
     packets = container.demux(stream)
     for place, packet in _with_places(packets):
         if place == target.place and (packet.pts, packet.size) == target.identity:

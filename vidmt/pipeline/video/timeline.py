@@ -6,8 +6,7 @@ from itertools import chain, islice
 from math import inf
 
 import av
-from av import Packet, VideoFrame
-from av.codec.hwaccel import HWAccel
+from av import Packet, VideoCodecContext, VideoFrame
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
@@ -32,9 +31,13 @@ class Timeline:
     """Times are seconds from the segment's start; the file's start is its first frame."""
 
     def __init__(
-        self, container: InputContainer, stream: VideoStream, wanted: Wanted, on_gpu: bool
+        self,
+        container: InputContainer,
+        stream: VideoStream,
+        wanted: Wanted,
+        gpu_decoder: VideoCodecContext | None,
     ) -> None:
-        self.on_gpu = on_gpu
+        self.decoder, self.on_gpu = gpu_decoder or stream.codec_context, gpu_decoder is not None
         self.container, self.stream, self.wanted = container, stream, wanted
         self.tick = float(stream.time_base or 0)
         self.clock = Clock.of(stream)
@@ -67,10 +70,11 @@ class Timeline:
 
     def _decode(self, packets: Iterator[Packet], expected: float) -> Frames:
         """A frame without a timestamp follows the one before it, the first being at `expected`."""
+        self.decoder.flush_buffers()
+        self.decoder.skip_frame = "DEFAULT"
         latest = -inf
         for packet in self._skipping_unseen(packets):
-            for frame in packet.decode():
-                assert isinstance(frame, VideoFrame)
+            for frame in self.decoder.decode(packet):
                 stamp = getattr(frame, self.clock.field)
                 latest = max(latest, expected if stamp is None else stamp * self.tick)
                 expected = latest + self.duration_of(frame)
@@ -78,7 +82,6 @@ class Timeline:
 
     def _skipping_unseen(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         """Tells the decoder to pass over frames that are neither sampled nor referred to."""
-        codec = self.stream.codec_context
         timed = self.container.format.name.startswith(("mov", "matroska", "mpegts", "flv"))
         if not timed or self.clock.field != "pts" or self._may_split_frames():
             yield from packets
@@ -93,7 +96,7 @@ class Timeline:
                     stamps.append(packet.pts)
             packet = ahead.popleft()
             unseen = not packet.is_keyframe and self._unseen(packet.pts, stamps)
-            codec.skip_frame = "NONREF" if unseen and can_skip else "DEFAULT"
+            self.decoder.skip_frame = "NONREF" if unseen and can_skip else "DEFAULT"
             if unseen and self.on_gpu:
                 discard(packet)
             yield packet
@@ -123,12 +126,12 @@ class Timeline:
 
 
 def frames_on_screen(
-    segment: Segment, wanted: Wanted, hwaccel: HWAccel | None = None
+    segment: Segment, wanted: Wanted, gpu_decoder: VideoCodecContext | None = None
 ) -> Iterator[tuple[VideoStream, VideoFrame, float]]:
     """Each frame of a segment with the time until which it shows; the last time is the length."""
     for margin in SEEK_MARGINS:
-        with open_video(segment.path, hwaccel) as (container, stream):
-            timeline = Timeline(container, stream, wanted, on_gpu=hwaccel is not None)
+        with open_video(segment.path) as (container, stream):
+            timeline = Timeline(container, stream, wanted, gpu_decoder)
             if (frames := timeline.frames(segment.start, margin)) is not None:
                 for frame, until in _within(segment, timeline, frames):
                     yield stream, frame, until
