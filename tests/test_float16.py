@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from tests.support.notices import record_notices
 from tests.support.videos import sampled
 from vidmt.models.extractors import float16, onednn
 from vidmt.models.extractors.convolution import FusedConvolution
+from vidmt.models.extractors.fusion import fuse
 from vidmt.models.extractors.plain import PlainKernel
 from vidmt.models.extractors.runner import Runner
 from vidmt.pipeline.extract.inference import load_extractor
@@ -111,6 +113,31 @@ def test_the_detector_agrees_in_float16(checkpoints):
     agreement, share = match_regions(exact, fast)
     assert agreement.min() >= 0.995
     assert share >= 0.8
+
+
+@pytest.mark.parametrize("layer", ["conv1", "layer2.0.conv1", "layer3.1.conv2"])
+def test_an_overflow_deep_in_a_network_reaches_its_output(layer):
+    """A ReLU that turned NaN into zero would hide it, and wrong features would be stored."""
+    torch.manual_seed(0)
+    model = timm.create_model("resnet18", num_classes=0, global_pool="", zero_init_last=False)
+    model.get_submodule(layer).weight.mul_(1e4)
+    network, images = fuse(model).to(DEVICE), 30 * torch.randn(1, 3, 64, 64, device=DEVICE)
+    assert network(images).isfinite().all()
+    for each in network.modules():
+        if isinstance(each, FusedConvolution):
+            each.set_dtype(torch.float16)
+    assert not network(images).isfinite().all()
+
+
+def test_an_overflow_among_proposals_is_not_taken_for_fewer_objects(checkpoints):
+    model = runner("objects", torch.float32, weights=checkpoints / "objects.pth", size=64)
+
+    def spoil(_module, _inputs, predictions):
+        predictions[0, :, 0, 0] = torch.nan
+
+    model.extractor.proposal_head.register_forward_hook(spoil)
+    values = model(torch.from_numpy(drawn()).to(DEVICE))["values"]
+    assert values.isfinite().flatten(1).all(dim=1).tolist() == [False, True]
 
 
 @pytest.mark.parametrize(("feature", "frames"), [("appearance", 1), ("motion", 8), ("objects", 1)])

@@ -90,19 +90,25 @@ class FasterRcnn(Extractor):
             self.normalise(images), (0, -width % STRIDE, 0, -height % STRIDE)
         )
         levels = list(self.backbone(images).values())
-        boxes, mask = self._propose(images, levels, height, width)
+        boxes, mask, overflowed = self._propose(images, levels, height, width)
         values = self.box_head(pyramid_roi_align(levels[:4], boxes).flatten(0, 1)).float()
-        values = values.unflatten(0, boxes.shape[:2])
+        # An overflow or broken weights must show as NaN features, not as objects that are missing.
+        values = values.unflatten(0, boxes.shape[:2]).masked_fill_(overflowed[..., None], torch.nan)
         probabilities = self.classify(values).softmax(dim=-1)
         probabilities[..., 0] = -1  # the background
         boxes[..., 0::2] /= width
         boxes[..., 1::2] /= height
-        return best_regions(values, boxes, probabilities, mask, self.setup.recipe.boxes or 0)
+        return best_regions(
+            values, boxes, probabilities, mask | overflowed, self.setup.recipe.boxes or 0
+        )
 
     def _propose(
         self, images: Tensor, levels: list[Tensor], height: int, width: int
-    ) -> tuple[Tensor, Tensor]:
-        """The best [frames, proposals, 4] boxes after suppression within each level."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The best [frames, proposals, 4] boxes after suppression within each level.
+
+        Also their mask, and [frames, 1] whether any of a frame's scores overflowed.
+        """
         rpn, per_cell = self.rpn, self.rpn.head.cls_logits.out_channels
         counts = [level.shape[-2] * level.shape[-1] * per_cell for level in levels]
         count = min(rpn.pre_nms_top_n(), max(counts))
@@ -129,10 +135,9 @@ class FasterRcnn(Extractor):
         mask &= scores.view_as(mask) != -torch.inf
         limit = min(self.setup.recipe.proposals or 0, sum(min(each, count) for each in counts))
         kept = nms_mask(boxes, mask, rpn.nms_thresh, limit).view_as(scores)
+        overflowed = ~(scores < torch.inf).flatten(1).all(dim=1, keepdim=True)  # topk takes NaN too
         scores, best = scores.masked_fill(~kept, -torch.inf).flatten(1).topk(limit)
-        # Broken weights must show as NaN features, not as a frame with no objects.
-        mask = (scores != -torch.inf) | (scores[:, :1] == -torch.inf)
-        return take(boxes.view(len(images), -1, 4), best), mask
+        return take(boxes.view(len(images), -1, 4), best), scores != -torch.inf, overflowed
 
     def _anchors_of(self, images: Tensor, levels: list[Tensor]) -> Tensor:
         shape = images.shape[2:]

@@ -17,6 +17,7 @@ from vidmt.pipeline.worker_pool import WorkerPool
 from vidmt.records import Segment
 
 MAX_WAITING_PIECES = 3  # of one clip, so that a long video takes no more memory than a short one
+MAX_GPU_DECODERS = 8  # each keeps a CUDA context, and no card has more hardware decoders
 
 
 class Job(NamedTuple):
@@ -51,6 +52,8 @@ class Decoders:
         self.allocate: Allocate = bytearray
         self._jobs, self._timeout, self._fast = iter(jobs), timeout, fast
         self._pool, self._closing = WorkerPool(workers), Event()
+        # The others keep the cores busy.
+        self._may_use_gpu = self._pool.workers[: min(workers // 2, MAX_GPU_DECODERS)]
         self._under_way: deque[tuple[_Decoding, Future[None]]] = deque()
         self._submit(2 * workers)  # so that one slow clip does not idle the other workers
 
@@ -77,7 +80,8 @@ class Decoders:
 
     def _decode(self, worker: Worker, decoding: _Decoding) -> None:
         job, deliveries, room = decoding
-        arguments = (job.segment, [*job.features.values()], self.gpu, self._fast)
+        gpu = self.gpu if worker in self._may_use_gpu else None
+        arguments = (job.segment, [*job.features.values()], gpu, self._fast)
         try:
             for piece in worker.stream(
                 decode, *arguments, timeout=self._timeout, allocate=self.allocate
