@@ -26,7 +26,7 @@ from vidmt.models.extractors.runner import number_format
 GFLOP = {"appearance": 23.0, "motion": 56.8, "objects": 229.6}
 ALL = ",".join(GFLOP)
 CPU_CLIPS = {ALL: 4, "appearance": 16, "motion": 8, "objects": 4}
-GPU_CLIPS = {"fast": 1200, "exact": 48, "half": 24, "float32": 24}  # a third as many at 720p
+GPU_CLIPS = {"fast": 1200, "exact": 48, "half": 20, "float32": 20}  # half as many at 720p
 
 
 class Timing(NamedTuple):
@@ -60,7 +60,7 @@ def measure(bench):
 
     def timer(side, features, large=False):
         count = GPU_CLIPS[side] if on_gpu else CPU_CLIPS[features]
-        jobs = [(paths, count), *([([large_original(bench)], count // 3)] if large else [])]
+        jobs = [(paths, count), *([([large_original(bench)], count // 2)] if large else [])]
 
         def timings():
             (startup, startup_busy), found = once(side, features, short), []

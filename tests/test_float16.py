@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 import timm
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 
 from reference.agreement import cosines, match_regions
@@ -18,6 +16,7 @@ from vidmt.models.extractors import float16, onednn
 from vidmt.models.extractors.convolution import FusedConvolution
 from vidmt.models.extractors.fusion import fuse
 from vidmt.models.extractors.plain import PlainKernel
+from vidmt.models.extractors.roi_align import sparse_lookup
 from vidmt.models.extractors.runner import Runner
 from vidmt.pipeline.extract.inference import load_extractor
 from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
@@ -77,13 +76,22 @@ def test_every_kernel_equals_torchs_own_layers(convolution, shape, relu, dtype):
         torch.testing.assert_close(found.float().cpu(), wanted, atol=0.01, rtol=0)
 
 
-@given(size=st.integers(1, 4), stride=st.integers(1, 3), pad=st.booleans(), side=st.integers(4, 9))
-def test_pooling_by_axis_equals_torchs(size, stride, pad, side):
-    pool = nn.MaxPool3d((2, size, 3), (2, stride, 2), (0, size // 2 * pad, 1))
-    maps = torch.randn(2, 8, 4, side, side + 1, device=DEVICE).half()
-    wanted = pool(maps)
-    assert torch.equal(float16.MaxPool(pool)(maps), wanted)
-    assert torch.equal(pool(maps), wanted)
+@pytest.mark.parametrize(
+    "window", [((1, 3, 3), (1, 2, 2), (0, 1, 1)), ((2, 1, 1), (2, 1, 1), 0), (3, 2, 1)]
+)
+@pytest.mark.parametrize("frames", [4, 5])
+def test_pooling_equals_torchs(window, frames):
+    pool, maps = nn.MaxPool3d(*window), torch.randn(2, 8, frames, 7, 10, device=DEVICE).half()
+    assert torch.equal(float16.MaxPool3d(pool)(maps), pool(maps))
+
+
+def test_the_sparse_lookup_sums_repeated_and_unordered_rows():
+    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32  # a CPU has no such kernel
+    table, weights = (torch.randn(shape).to(DEVICE, dtype) for shape in [(9, 256), (50, 16)])
+    index = torch.randint(9, (50, 16), device=DEVICE)
+    wanted = (table[index].float() * weights[..., None].float()).sum(dim=1)
+    found = sparse_lookup(table.repeat(9, 1), index, weights)
+    torch.testing.assert_close(found.float(), wanted, atol=0.02, rtol=0)
 
 
 def test_doubling_equals_interpolation():

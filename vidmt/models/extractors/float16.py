@@ -5,13 +5,13 @@ All of them also run on a CPU, where plain operations stand in for cuDNN's two f
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from vidmt.models.extractors.plain import Geometry, PlainKernel
 
-STEM_SIZE = 7
-STEM_CHANNELS = 4  # red, green, blue and one of zeros
+BLOCK_CHANNELS = 12  # of 2 x 2 pixels in three colours
 
 
 class CudnnKernel(PlainKernel):
@@ -36,76 +36,82 @@ class CudnnKernel(PlainKernel):
 class StemKernel(CudnnKernel):
     """A ResNet's first convolution, whose three channels are too few for tensor cores.
 
-    Each 2 x 2 block of pixels becomes one pixel of 16 channels (space-to-depth). The 7 x 7 filter
-    of stride 2 then is a 4 x 4 filter of stride 1, with the same results.
+    Each 2 x 2 block of pixels becomes one pixel (space-to-depth), and a 3-D filter's frames are
+    stacked as channels too. The 7 x 7 filter of stride 2 then is a 2-D 4 x 4 filter of stride 1,
+    with the same results.
     """
 
     @staticmethod
     def suits(weight: Tensor, geometry: Geometry) -> bool:
         stride, padding, dilation, groups = geometry
         spatial = (weight.shape[1], *weight.shape[-2:], *stride[-2:], *padding[-2:])
-        return spatial == (3, STEM_SIZE, STEM_SIZE, 2, 2, 3, 3) and {*dilation, groups} == {1}
+        return spatial == (3, 7, 7, 2, 2, 3, 3) and {*stride[:-2], *dilation, groups} == {1}
 
     def __init__(self, weight: Tensor, bias: Tensor | None, geometry: Geometry, relu: bool) -> None:
-        stride, padding = [*geometry.stride[:-2], 1, 1], [*geometry.padding[:-2], 0, 0]
-        weight = _space_to_depth(nn.functional.pad(weight, (1, 0, 1, 0)), 0, 0)
-        super().__init__(weight, bias, geometry._replace(stride=stride, padding=padding), relu)
+        self.is_3d = weight.dim() == 5
+        self.frames, self.time_padding = (
+            (weight.shape[2], geometry.padding[0]) if self.is_3d else (1, 0)
+        )
+        weight = self._stack(nn.functional.pad(weight, (1, 0, 1, 0)), 0, 0, 0)
+        super().__init__(weight, bias, Geometry([1, 1], [0, 0], [1, 1], 1), relu)
 
     def __call__(self, inputs: Tensor, residual: Tensor | None, overwrite: bool) -> Tensor:
         height, width = inputs.shape[-2:]
         if height % 2 or width % 2:
             inputs = nn.functional.pad(inputs, (0, width % 2, 0, height % 2))
-        return super().__call__(_space_to_depth(inputs, 2, 1), residual, overwrite)
+        stacked = self._stack(inputs, 2, 1, self.time_padding)
+        if not self.is_3d:
+            return super().__call__(stacked, residual, overwrite)
+        outputs = super().__call__(stacked, None if residual is None else _frames(residual), False)
+        return _windows(outputs, len(inputs))
+
+    def _stack(self, maps: Tensor, before: int, after: int, time_padding: int) -> Tensor:
+        """[n, 3, (t,) 2h, 2w] to float16 [n * windows, channels, h, w], with zeros around h, w."""
+        maps = maps if self.is_3d else maps[:, :, None]
+        blocks = maps.unflatten(4, (-1, 2)).unflatten(3, (-1, 2)).permute(0, 3, 5, 2, 4, 6, 1)
+        count, height, width, frames = blocks.shape[:4]
+        # A window's channels are a run of one pixel's frames, extended to a multiple of 16. In the
+        # filter, which is one window, the extension is zeros.
+        spare = -self.frames * BLOCK_CHANNELS % 16
+        length = (frames + 2 * time_padding) * BLOCK_CHANNELS + spare
+        shape = (count, before + height + after, before + width + after, length)
+        padded = maps.new_zeros(shape, dtype=torch.float16)
+        inside = padded[:, before : before + height, before : before + width]
+        inside = inside.narrow(3, time_padding * BLOCK_CHANNELS, frames * BLOCK_CHANNELS)
+        inside.unflatten(3, blocks.shape[3:]).copy_(blocks)
+        # As int64, the copy moves four channels at a time.
+        size, step = (self.frames * BLOCK_CHANNELS + spare) // 4, BLOCK_CHANNELS // 4
+        windows = padded.view(torch.int64).unfold(3, size, step).movedim(3, 1).contiguous()
+        return windows.flatten(0, 1).view(torch.float16).movedim(-1, 1)
 
 
-def _space_to_depth(maps: Tensor, before: int, after: int) -> Tensor:
-    """[n, 3, ..., 2h, 2w] to float16 [n, 16, ..., h, w], with so many zeros around h and w."""
-    blocks = maps.movedim(1, -1).unflatten(-2, (-1, 2)).unflatten(-4, (-1, 2)).transpose(-4, -3)
-    *outer, height, width = blocks.shape[:-3]
-    shape = (*outer, before + height + after, before + width + after, 2, 2, STEM_CHANNELS)
-    padded = maps.new_zeros(shape, dtype=torch.float16)
-    padded[..., before : before + height, before : before + width, :, :, :3] = blocks
-    return padded.flatten(-3).movedim(-1, 1)
+class MaxPool3d(nn.Module):
+    """In float16, I3D's two kinds of pool avoid torch's 3-D kernel, which is slow on a GPU."""
 
-
-class MaxPool(nn.Module):
-    """In float16, one axis at a time: torch's kernels also record where each maximum lay."""
-
-    def __init__(self, pool: nn.MaxPool2d | nn.MaxPool3d) -> None:
+    def __init__(self, pool: nn.MaxPool3d) -> None:
         super().__init__()
-        self.pool, axes = pool, 2 if isinstance(pool, nn.MaxPool2d) else 3
-        sizes, strides, paddings = (
-            [each] * axes if isinstance(each, int) else each
-            for each in (pool.kernel_size, pool.stride, pool.padding)
-        )
-        self.windows = list(zip(sizes, strides, paddings, strict=True))
-        centred = all(2 * padding < size for size, _, padding in self.windows)
-        self.by_axis = centred and not pool.ceil_mode and pool.dilation == 1
+        self.pool = pool
 
     def forward(self, maps: Tensor) -> Tensor:
-        if maps.dtype != torch.float16 or not self.by_axis:
-            return self.pool(maps)
-        maps = maps.movedim(1, -1)
-        for axis, window in enumerate(self.windows, start=1):
-            maps = _max_along(maps.movedim(axis, 0), *window).movedim(0, axis)
-        return maps.movedim(-1, 1)
+        pool: Any = self.pool
+        if maps.dtype == torch.float16 and not pool.ceil_mode and pool.dilation == 1:
+            sizes = (pool.kernel_size, pool.stride, pool.padding)
+            time, *space = zip(*(np.broadcast_to(each, 3).tolist() for each in sizes), strict=True)
+            if time == (1, 1, 0):
+                pooled = nn.functional.max_pool2d(_frames(maps), *zip(*space, strict=True))
+                return _windows(pooled, len(maps))
+            if time == (2, 2, 0) and space == [(1, 1, 0)] * 2:
+                return torch.maximum(maps[:, :, :-1:2], maps[:, :, 1::2])
+        return pool(maps)
 
 
-def _max_along(maps: Tensor, size: int, stride: int, padding: int) -> Tensor:
-    """Pool the first axis, as the maximum of one strided view for each place in the window."""
-    count = (len(maps) + 2 * padding - size) // stride + 1
-    views = []
-    for offset in range(-padding, size - padding):
-        first = max(0, -(offset // stride))  # for earlier windows, this place is in the padding
-        views.append((first, maps[offset + first * stride :: stride][: count - first]))
-    (_, pooled), *others = sorted(views, key=lambda each: -len(each[1]))
-    if others:
-        # The first step makes a new tensor, which the later steps may overwrite.
-        whole = len(others[0][1]) == count
-        pooled = torch.maximum(pooled, others.pop(0)[1]) if whole else pooled.clone()
-    for first, view in others:
-        pooled[first : first + len(view)].clamp_(min=view)
-    return pooled
+def _frames(maps: Tensor) -> Tensor:
+    """[n, channels, t, h, w] to [n * t, channels, h, w], with no copy if channels come last."""
+    return maps.movedim(1, -1).flatten(0, 1).movedim(-1, 1)
+
+
+def _windows(frames: Tensor, count: int) -> Tensor:
+    return frames.unflatten(0, (count, -1)).transpose(1, 2)
 
 
 def interpolate(maps: Tensor, size: Any = None, mode: str = "nearest", **options: Any) -> Tensor:

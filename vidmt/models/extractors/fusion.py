@@ -41,8 +41,8 @@ def fuse(network: nn.Module, float32_layers: int = FLOAT32_LAYERS) -> nn.Module:
         if isinstance(module(node), nn.Identity):
             node.replace_all_uses_with(node.args[0])
             graph.erase_node(node)
-        elif isinstance(pool := module(node), nn.MaxPool2d | nn.MaxPool3d):
-            traced.add_submodule(str(node.target), float16.MaxPool(pool))
+        elif isinstance(pool := module(node), nn.MaxPool3d):
+            traced.add_submodule(str(node.target), float16.MaxPool3d(pool))
         elif node.target is nn.functional.interpolate:
             node.target = float16.interpolate
     convolutions = [

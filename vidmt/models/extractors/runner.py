@@ -11,12 +11,11 @@ from vidmt.models.hardware import working_dtype
 from vidmt.progress import log
 
 CPU_BATCH_PIXELS = 620_000  # as many as stay in cache
-GPU_BYTES_PER_PIXEL = 1000  # a batch then takes about a quarter of the card's memory
+GPU_BYTES_PER_PIXEL = 1600  # the detector's batch then takes at most half of the card's memory
 MAX_GPU_BATCH = 160
 MAX_GPU_BATCH_PIXELS = 48_000_000
 GPU_BATCH_SHAPES = 8  # cuDNN makes new plans for each, so a short batch is padded to one of them
 CHECKED_SAMPLES = 10
-TUNE = False
 
 
 def number_format(device: torch.device, precision: str) -> torch.dtype:
@@ -98,10 +97,9 @@ class Runner:
             step = -(-self.batch_size // GPU_BATCH_SHAPES)
             if spare := min(-count % step, self.batch_size - count):
                 batch = torch.cat([batch, batch[-1:].expand(spare, *batch.shape[1:])])
-        # Trying cuDNN's algorithms pays only for the shape that recurs. Its TF32 is not float32.
-        tune = TUNE and self.dtype == torch.float16 and count == self.batch_size
         try:
-            with torch.backends.cudnn.flags(enabled=True, benchmark=tune, allow_tf32=False):
+            # TF32 is not float32. `benchmark` costs seconds for each shape, and gains nothing here.
+            with torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False):
                 returned = self.extractor(batch)
         except (VidmtError, torch.OutOfMemoryError):
             raise

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from itertools import islice
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Semaphore
 from typing import NamedTuple, Self
@@ -13,11 +14,12 @@ from vidmt.pipeline.channel import Allocate
 from vidmt.pipeline.video.decode import Piece, decode
 from vidmt.pipeline.video.sampling import Sampling
 from vidmt.pipeline.worker import Worker
-from vidmt.pipeline.worker_pool import WorkerPool
+from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.records import Segment
 
 MAX_WAITING_PIECES = 3  # of one clip, so that a long video takes no more memory than a short one
-MAX_GPU_DECODERS = 8  # each keeps a CUDA context, and no card has more hardware decoders
+MAX_GPU_DECODERS = 8  # each keeps a CUDA context, which takes some of the card's memory
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
 class Job(NamedTuple):
@@ -33,6 +35,16 @@ class Delivery(NamedTuple):
     job: Job
     piece: Piece | None = None
     error: ClipError | None = None
+
+
+def default_decoders(device: str, cores: int | None = None) -> int:
+    """One for each core and, beside a GPU, half as many again, since those that use it mostly wait.
+
+    Decoders start before torch is imported, so the driver's file tells whether there is a GPU.
+    """
+    count = default_workers(cores)
+    has_gpu = device.startswith("cuda") or (device == "auto" and NVIDIA_DRIVER.exists())
+    return count + count // 2 if has_gpu else count
 
 
 class _Decoding(NamedTuple):

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from vidmt.errors import ClipError, VidmtError
-from vidmt.pipeline.extract.decoding import Decoders, Job
-from vidmt.pipeline.worker_pool import default_workers
+from vidmt.pipeline.extract.decoding import Decoders, Job, default_decoders
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Reason, Recipe
 from vidmt.storage.part_series import PartSeries
@@ -51,7 +50,7 @@ class Work:
 
     def on(self, device: str, cores: int) -> "Work":
         """For a worker that has this device and so many cores to itself."""
-        decoders = self.workspace.config.extraction.workers or default_workers(cores)
+        decoders = self.workspace.config.extraction.workers or default_decoders(device, cores)
         workspace = self.workspace.varied(device=device, extraction={"workers": decoders})
         return replace(self, workspace=workspace)
 
@@ -86,7 +85,7 @@ class Work:
                 )
                 for recipe in self.recipes
             }
-            workers = settings.workers or default_workers()
+            workers = settings.workers or default_decoders(self.workspace.config.device)
             fast = all(recipe.precision == "fast" for recipe in self.recipes)
             decoders = stack.enter_context(
                 Decoders(self.jobs, workers, settings.timeout_seconds, fast)
