@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torchvision.models import detection
-from torchvision.models.detection._utils import overwrite_eps
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.models.detection.image_list import ImageList
+from torchvision.ops import FrozenBatchNorm2d
 
 from vidmt.errors import unknown
 from vidmt.models.extractors.base import Extractor, Normalise, Setup, stills
@@ -38,7 +38,9 @@ def build_detector(setup: Setup) -> detection.FasterRCNN:
     if setup.weights:
         load_checkpoint(model, weights, setup.weights)
     if "rpn.head.conv.weight" in weights:  # a name that only the published COCO file still has
-        overwrite_eps(model, 0.0)  # as torchvision does for it
+        for layer in model.modules():
+            if isinstance(layer, FrozenBatchNorm2d):
+                layer.eps = 0.0  # as torchvision sets it for that file
     return model.eval()
 
 
