@@ -100,7 +100,7 @@ def test_aligned_files_must_correspond(tmp_path):
         _ = steps_in(tmp_path, setting).corpus
 
 
-def test_dev_is_carved_out_by_clip_whatever_the_order(tmp_path):
+def test_dev_is_carved_out_whatever_the_order(tmp_path):
     rows = [{"clip": f"c{n // 3}", "source": "x", "target": "y"} for n in range(300)]
     chosen = []
     for ordered in (rows, rows[::-1]):

@@ -50,6 +50,11 @@ def test_json_lines_may_nest_the_pair_by_language(tmp_path):
     assert read(tmp_path, line, name="t.jsonl").sentences["test"][0] == ("7&0", "7", "One", "一")
 
 
+def test_a_gap_that_pandas_left_is_no_text(tmp_path):
+    line = '{"clip": "a", "source": "One", "target": NaN, "start": NaN, "end": NaN}'
+    assert read(tmp_path, line, name="t.jsonl").sentences["test"][0].target is None
+
+
 def test_other_columns_are_named_once_and_never_refused(tmp_path):
     for split in ("train", "test"):
         rows = "".join(f"{split}{n},x,y,ok,CA,1\n" for n in range(3))

@@ -1,6 +1,8 @@
 """Through the real yt-dlp and ffmpeg, against a loopback server."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -107,9 +109,8 @@ def test_missing_clips_are_retried_by_reason_and_age(server, youtube):
     server.requests.clear()
     steps.fetch()
     assert not server.requests
-    with steps.workspace.ledger() as ledger:
-        ledger.query("UPDATE downloads SET updated = updated - 40 * 86400")
-        ledger.query("COMMIT")
+    with closing(sqlite3.connect(steps.workspace.ledger_file)) as database, database:
+        database.execute("UPDATE downloads SET updated = updated - 40 * 86400")
     steps.fetch()
     assert outcomes(steps) == {GOOD: "done", private: "done", removed: "removed"}
     assert steps.fetch(retry=True)["new"] == 1

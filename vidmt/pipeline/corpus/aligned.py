@@ -14,4 +14,4 @@ def read_aligned(*files: Path) -> Iterator[Row]:
             # VATEX's sentence ids, "<clip>&<0-4>", name their clip too.
             name, _, number = clip.rpartition("&")
             clip = name if name and number.isdigit() else clip
-            yield Row(f"line {line}", clip, texts[0], "".join(texts[1:]) or None)
+            yield Row(f"line {line}", clip, texts[:1], texts[1:] or [""])

@@ -1,20 +1,21 @@
-"""Loading a workspace's corpus: reading each split, naming sentences, setting `dev` aside."""
+"""Loading a workspace's corpus: finding and reading each split, and setting `dev` aside."""
 
-from collections import Counter
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
-from os.path import normpath
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from vidmt.config import AlignedFiles
 from vidmt.errors import VidmtError
 from vidmt.pipeline.corpus.aligned import read_aligned
+from vidmt.pipeline.corpus.building import CorpusBuilder
 from vidmt.pipeline.corpus.columns import Columns
-from vidmt.pipeline.corpus.rows import MAX_SENTENCE_CHARACTERS, Row, check_clip_id, check_length
+from vidmt.pipeline.corpus.rows import Row
 from vidmt.pipeline.corpus.tables import read_json_lines, read_table
-from vidmt.pipeline.corpus.vatex import parse_clip_id, read_vatex
+from vidmt.pipeline.corpus.vatex import read_vatex
 from vidmt.pipeline.corpus.videos import choose_dev
 from vidmt.pipeline.network import TransferError, is_url, public_location, stream
 from vidmt.pipeline.workspace import Workspace
@@ -59,21 +60,33 @@ class Corpus:
         )
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A corpus is millions of tuples, which Python would search for cycles again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def load_corpus(workspace: Workspace) -> Corpus:
     settings = workspace.config.corpus
     given = {split: getattr(settings, split) for split in SPLITS if getattr(settings, split)}
     if not given:
         raise VidmtError(f"{workspace.root} has no corpus; set corpus.train in vidmt.toml")
-    corpus, columns = Corpus({}, {split: [] for split in SPLITS}), Columns(settings)
-    untimed: dict[str, str] = {}
+    builder, columns = CorpusBuilder(), Columns(settings)
     try:
         for split, setting in given.items():
             file, rows = _read(workspace, setting, columns)
-            locate = cache(partial(_locate, workspace, file.parent))
-            _SplitReader(corpus, split, str(file), locate, untimed).add(rows)
+            builder.add_split(split, file, rows, cache(partial(_locate, workspace, file.parent)))
     finally:
         columns.report_unread()  # it may be the cause of an error
     columns.check_given_names()
+    corpus = Corpus(builder.clips, builder.sentences, builder.private_urls)
     if "dev" not in given:
         _carve_dev(corpus)
     return corpus
@@ -116,69 +129,6 @@ def _locate(workspace: Workspace, folder: Path, location: str) -> str:
     if "://" in location:
         return public_location(location)
     return workspace.portable(folder / location) if (folder / location).exists() else location
-
-
-@dataclass
-class _SplitReader:
-    corpus: Corpus
-    split: str
-    file: str
-    locate: Callable[[str], str]
-    untimed: dict[str, str]  # the clip that takes each video whole, over all splits
-
-    def add(self, rows: Iterator[Row]) -> None:
-        counts: Counter[str] = Counter()
-        clips, sentences = self.corpus.clips, self.corpus.sentences[self.split]
-        untranslated = []
-        for row in rows:
-            place, clip, source, target, location, start, end = row
-            if not source:
-                raise VidmtError(f"{self.file}, {place}: the source sentence is empty")
-            if not target:
-                untranslated.append(place)
-            if max(len(source), len(target or "")) > MAX_SENTENCE_CHARACTERS:
-                check_length(max(source, target or "", key=len), f"{self.file}, {place}")
-            if clip not in clips:
-                self._add_clip(row)
-            elif (location or start or end) and self._clip(row)[2:] != clips[clip][2:]:
-                raise VidmtError(
-                    f"{self.file}, {place}: clip {clip} was given another video or time before"
-                )
-            number = counts.get(clip, 0)
-            sentences.append(Sentence(f"{clip}&{number}", clip, source, target))
-            counts[clip] = number + 1
-        if not sentences:
-            raise VidmtError(f"{self.file}: holds no sentences")
-        if 0 < len(untranslated) < len(sentences):
-            raise VidmtError(
-                f"{self.file}, {untranslated[0]}: the translation is empty, though others are given"
-            )
-
-    def _add_clip(self, row: Row) -> None:
-        clip = self.corpus.clips[row.clip] = self._clip(row)
-        if not (row.location and clip.location):
-            return
-        if is_url(row.location) and row.location != clip.location:
-            self.corpus.private_urls[clip.id] = row.location
-        if clip.end is None:
-            other = self.untimed.setdefault(normpath(clip.location), clip.id)
-            if other != clip.id:
-                raise VidmtError(
-                    f"{self.file}, {row.place}: the clips {other} and {clip.id} have no times, so "
-                    f"each would be all of {clip.location}. Give them 'start' and 'end' columns "
-                    "(corpus.columns takes other names), or one id if they are one clip"
-                )
-
-    def _clip(self, row: Row) -> Clip:
-        where = f"{self.file}, {row.place}"
-        check_clip_id(row.clip, where)
-        youtube_id, start, end = parse_clip_id(row.clip) or (None, None, None)
-        if row.start is not None or row.end is not None:
-            start, end = row.start, row.end
-        if (start, end) != (None, None) and (start is None or end is None or end <= start):
-            raise VidmtError(f"{where}: clip {row.clip} needs a start, and an end after its start")
-        location = self.locate(row.location) if row.location else None
-        return Clip(row.clip, self.split, start, end, location, youtube_id)
 
 
 def _carve_dev(corpus: Corpus) -> None:

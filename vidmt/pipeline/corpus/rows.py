@@ -1,6 +1,7 @@
 """What every corpus format is read into, and the checks that they share."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vidmt.errors import VidmtError
@@ -12,10 +13,12 @@ CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 class Row(NamedTuple):
+    """A clip with one or more of its sentence pairs."""
+
     place: str  # where in the file, for messages
     clip: str
-    source: str
-    target: str | None = None
+    sources: Sequence[str]
+    targets: Sequence[str]  # as many, and empty where there is no translation
     location: str | None = None
     start: float | None = None
     end: float | None = None

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def read_json_lines(file: Path, columns: Columns) -> Iterator[Row]:
 def _row(file: Path, place: str, positions: dict[str, int], cells: Sequence[Any]) -> Row:
     text = {}
     for name, at in positions.items():
-        if at < len(cells) and cells[at] is not None:
+        if at < len(cells) and not _is_blank(cells[at]):
             if isinstance(cells[at], list | dict):
                 raise VidmtError(f"{file}, {place}: '{name}' must be one value")
             text[name] = str(cells[at]).strip()
@@ -61,8 +62,12 @@ def _row(file: Path, place: str, positions: dict[str, int], cells: Sequence[Any]
                 "write seconds as 83.5, 1:23.5 or 00:01:23,500"
             ) from None
     location = text.get("path") or text.get("url") or None
-    clip, source, target = text.get("clip", ""), text.get("source", ""), text.get("target")
-    return Row(place, clip, source, target or None, location, *times)
+    clip, source, target = text.get("clip", ""), text.get("source", ""), text.get("target", "")
+    return Row(place, clip, [source], [target], location, *times)
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and isnan(value))  # as pandas leaves a gap
 
 
 def _seconds(text: str) -> float:

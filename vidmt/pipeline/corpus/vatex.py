@@ -37,14 +37,18 @@ def read_vatex(file: Path, languages: CorpusSettings) -> Iterator[Row]:
         try:
             clip, sources = record["videoID"].strip(), record[source_key]
             targets = record.get(target_key) or [""] * len(sources)
-            if not isinstance(sources, list) or not sources or len(targets) != len(sources):
+            lists = isinstance(sources, list) and isinstance(targets, list)
+            if not lists or not sources or len(targets) != len(sources):
                 raise TypeError
             if clip in seen:
                 raise VidmtError(f"{file}, {place}: the clip {clip} is listed twice")
             seen.add(clip)
-            pairs = zip(sources[-PARALLEL_CAPTIONS:], targets[-PARALLEL_CAPTIONS:], strict=True)
-            for source, target in pairs:
-                yield Row(place, clip, source.strip(), target.strip() or None)
+            yield Row(
+                place,
+                clip,
+                [*map(str.strip, sources[-PARALLEL_CAPTIONS:])],
+                [*map(str.strip, targets[-PARALLEL_CAPTIONS:])],
+            )
         except (KeyError, TypeError, AttributeError):
             raise VidmtError(
                 f"{file}, {place}: expected 'videoID', and '{source_key}' and '{target_key}' as "

@@ -117,10 +117,7 @@ class _Coordinator:
         """The store decides. The ledger is brought into line, for a kill may have come between."""
         self.publisher.remove_unpublished(recipe)
         stored = self._withdraw_stale(recipe)
-        unrecorded = stored.items() - self.ledger.extractions(recipe.name, State.DONE).items()
-        self.ledger.record_extractions(
-            Extraction(recipe.name, clip, State.DONE, digest=digest) for clip, digest in unrecorded
-        )
+        self.publisher.record_present(recipe.name, stored)
         lacking = {clip for clip, video in self.ready.items() if stored.get(clip) != video.digest}
         self.counts[recipe.feature] = Counter(
             extracted=0, up_to_date=len(self.ready) - len(lacking), failed=0

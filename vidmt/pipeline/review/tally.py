@@ -37,7 +37,9 @@ def tally(workspace: Workspace, file: Path) -> dict[str, Any]:
         | dict(zip(header, map(_typed, cells), strict=False))
         for line, cells in lines
     }
-    key = _key(workspace, file, next(iter(rows.values()), {}).get("item", "").lower())
+    if not rows:
+        raise VidmtError(f"{file}: holds a header and no items")
+    key = _key(workspace, file, next(iter(rows.values()))["item"].lower())
     if absent := [name for name in COLUMNS[key["kind"]] if _first_word(name) not in header]:
         raise VidmtError(f"{file}: the column '{absent[0]}' is gone")
     items, answers = key["items"], []
