@@ -104,11 +104,11 @@ def test_a_canary_in_every_url_appears_nowhere(tmp_path, server, video, ffmpeg):
         done = subprocess.run([COMMAND, *command, "-C", tmp_path], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         said += [done.stdout, done.stderr]
+    own = ("vidmt.toml", "train.jsonl", "test.jsonl")
+    assert not leaks(tmp_path, *said, *command_lines, own_files=own)
     fetched = {clip for clip, state in outcomes(steps_in(tmp_path)).items() if state == "done"}
     assert fetched == {MIRRORED, ON_YOUTUBE, "cut", "a"}
     assert any(line.startswith("ffmpeg") for line in command_lines)
-    own = ("vidmt.toml", "train.jsonl", "test.jsonl")
-    assert not leaks(tmp_path, *said, *command_lines, own_files=own)
     assert (tmp_path / "sheet.csv").read_text().count("file://") == 4
 
 

@@ -99,6 +99,24 @@ def test_a_replaced_archive(tmp_path):
     assert (refresh(steps), stored(tmp_path), copy.exists()) == (0, {"a": 2}, False)
 
 
+def test_an_older_archive_in_a_new_source(tmp_path):
+    for seconds, name in enumerate(["first", "second"], start=1):
+        video = clock_video(tmp_path / "v.mp4", seconds).read_bytes()
+        (tmp_path / f"{name}.tgz").write_bytes(tar_of({"a.mp4": video}))
+    for seconds, name in enumerate(["first", "second"], start=1):
+        refresh(clip_workspace(tmp_path, "a", f"videos.sources=['{name}.tgz']"))
+        assert stored(tmp_path) == {"a": seconds}
+        (tmp_path / f"{name}.tgz").unlink()
+
+
+def test_a_file_read_another_way(tmp_path):
+    clock_video(tmp_path / "clips/a.mp4", 5)
+    for kind, rows in {"clips": 5, "whole": 3, "auto": 3}.items():
+        row = {"clip": "a", "start": 1, "end": 4}
+        refresh(clip_workspace(tmp_path, [row], f"videos.local_files={kind}"))
+        assert stored(tmp_path) == {"a": rows}
+
+
 def test_a_loose_file_takes_over_no_clip_of_the_corpus(tmp_path):
     steps = clip_workspace(tmp_path, "abc")
     for name in ("a", "c", "beach"):

@@ -238,7 +238,11 @@ class _Recheck:
         for archive in map(Path, archives_among(files) if self.read_archives else ()):
             # A copy that was deleted to save space is not made again from the same archive.
             changed = _changed_at(archive)
-            clips = [d.clip for d in left.values() if d.outdated or changed > d.earlier.updated]
+            clips = [
+                d.clip
+                for d in left.values()
+                if d.outdated or d.earlier.source != source or changed > d.earlier.updated
+            ]
             wanted = [d.clip for d in left.values() if d.outdated]
             for outcome in from_local_archive(self.fetching, source, archive, clips, wanted):
                 if outcome.state == State.DONE:
