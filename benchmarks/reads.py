@@ -1,4 +1,4 @@
-"""Shuffled batches of 64 clips, as training reads them, beside float32 `.npy` files. Warm cache."""
+"""Shuffled batches of 64 clips, as training reads them, beside float16 `.npy` files. Warm cache."""
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from vidmt.pipeline.importing import import_features
 from vidmt.pipeline.translate.batches import read_video
 from vidmt.pipeline.workspace import Workspace
 from vidmt.storage.locations import size_of
+from vidmt.storage.shards import checksum
 
 SIZES = {"appearance": ((10, 2048), 8192), "objects": ((10, 36, 2048), 512)}
 
@@ -23,7 +24,7 @@ def compare(bench, feature, shape, count):
     random, files = np.random.default_rng(0), bench.folder / feature
     files.mkdir()
     for clip in range(count):
-        np.save(files / f"{clip}.npy", random.random(shape, np.float32))
+        np.save(files / f"{clip}.npy", random.random(shape, np.float32).astype(np.float16))
     workspace = Workspace.open(bench.folder, [f"features.{feature}.model=imported"])
     store = workspace.store(import_features(workspace, feature, files)["store"])
     batches = random.permutation(count).astype(str).reshape(-1, 64).tolist()
@@ -37,5 +38,10 @@ def compare(bench, feature, shape, count):
     readers = rate(lambda clips: read_video(store, clips).values), rate(from_files)
     name = f"{feature.capitalize()} of {' x '.join(map(str, shape))}"
     yield Row(f"{name}: batches", "clips/s", *alternately(2 * bench.repeats, *readers), "2x")
+    values = store.read_batch(batches[0])[0]
+    checksums = [seconds(lambda: checksum(values)) for _ in range(10 * bench.repeats)]
+    reads = [seconds(lambda: store.read_batch(batches[0])) for _ in checksums]
+    share = 100 * np.median(checksums) / np.median(reads)
+    yield Row(f"{name}: checksums' share of a read", "%", [share])
     sizes = ([size_of(folder) / 1e6] for folder in (store.folder, files))
-    yield Row(f"{name}: disk", "MB", *sizes, "about 0.5x")
+    yield Row(f"{name}: disk", "MB", *sizes, "about 1x")

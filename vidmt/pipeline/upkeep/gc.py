@@ -1,5 +1,6 @@
 """Reclaiming space: compacting the stores, and removing those that the user names."""
 
+import gc
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ def collect_garbage(
 
     A store that the settings or a run use takes `force`. One that is being read is never removed.
     """
+    gc.collect()  # a store that this process has dropped may still hold its lock
     writing = workspace.writing_features(claim=False) if remove else nullcontext()
     with writing, workspace.ledger(create=False) as ledger:
         folder, users = workspace.stores, _users(workspace)
