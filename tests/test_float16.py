@@ -4,9 +4,8 @@ import os
 
 import numpy as np
 import pytest
+import timm
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 
 from reference.agreement import cosines, match_regions
@@ -15,7 +14,9 @@ from tests.support.notices import record_notices
 from tests.support.videos import sampled
 from vidmt.models.extractors import float16, onednn
 from vidmt.models.extractors.convolution import FusedConvolution
+from vidmt.models.extractors.fusion import fuse
 from vidmt.models.extractors.plain import PlainKernel
+from vidmt.models.extractors.roi_align import sparse_lookup
 from vidmt.models.extractors.runner import Runner
 from vidmt.pipeline.extract.inference import load_extractor
 from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
@@ -75,13 +76,22 @@ def test_every_kernel_equals_torchs_own_layers(convolution, shape, relu, dtype):
         torch.testing.assert_close(found.float().cpu(), wanted, atol=0.01, rtol=0)
 
 
-@given(size=st.integers(1, 4), stride=st.integers(1, 3), pad=st.booleans(), side=st.integers(4, 9))
-def test_pooling_by_axis_equals_torchs(size, stride, pad, side):
-    pool = nn.MaxPool3d((2, size, 3), (2, stride, 2), (0, size // 2 * pad, 1))
-    maps = torch.randn(2, 8, 4, side, side + 1, device=DEVICE).half()
-    wanted = pool(maps)
-    assert torch.equal(float16.MaxPool(pool)(maps), wanted)
-    assert torch.equal(pool(maps), wanted)
+@pytest.mark.parametrize(
+    "window", [((1, 3, 3), (1, 2, 2), (0, 1, 1)), ((2, 1, 1), (2, 1, 1), 0), (3, 2, 1)]
+)
+@pytest.mark.parametrize("frames", [4, 5])
+def test_pooling_equals_torchs(window, frames):
+    pool, maps = nn.MaxPool3d(*window), torch.randn(2, 8, frames, 7, 10, device=DEVICE).half()
+    assert torch.equal(float16.MaxPool3d(pool)(maps), pool(maps))
+
+
+def test_the_sparse_lookup_sums_repeated_and_unordered_rows():
+    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32  # a CPU has no such kernel
+    table, weights = (torch.randn(shape).to(DEVICE, dtype) for shape in [(9, 256), (50, 16)])
+    index = torch.randint(9, (50, 16), device=DEVICE)
+    wanted = (table[index].float() * weights[..., None].float()).sum(dim=1)
+    found = sparse_lookup(table.repeat(9, 1), index, weights)
+    torch.testing.assert_close(found.float(), wanted, atol=0.02, rtol=0)
 
 
 def test_doubling_equals_interpolation():
@@ -111,6 +121,31 @@ def test_the_detector_agrees_in_float16(checkpoints):
     agreement, share = match_regions(exact, fast)
     assert agreement.min() >= 0.995
     assert share >= 0.8
+
+
+@pytest.mark.parametrize("layer", ["conv1", "layer2.0.conv1", "layer3.1.conv2"])
+def test_an_overflow_deep_in_a_network_reaches_its_output(layer):
+    """A ReLU that turned NaN into zero would hide it, and wrong features would be stored."""
+    torch.manual_seed(0)
+    model = timm.create_model("resnet18", num_classes=0, global_pool="", zero_init_last=False)
+    model.get_submodule(layer).weight.mul_(1e4)
+    network, images = fuse(model).to(DEVICE), 30 * torch.randn(1, 3, 64, 64, device=DEVICE)
+    assert network(images).isfinite().all()
+    for each in network.modules():
+        if isinstance(each, FusedConvolution):
+            each.set_dtype(torch.float16)
+    assert not network(images).isfinite().all()
+
+
+def test_an_overflow_among_proposals_is_not_taken_for_fewer_objects(checkpoints):
+    model = runner("objects", torch.float32, weights=checkpoints / "objects.pth", size=64)
+
+    def spoil(_module, _inputs, predictions):
+        predictions[0, :, 0, 0] = torch.nan
+
+    model.extractor.proposal_head.register_forward_hook(spoil)
+    values = model(torch.from_numpy(drawn()).to(DEVICE))["values"]
+    assert values.isfinite().flatten(1).all(dim=1).tolist() == [False, True]
 
 
 @pytest.mark.parametrize(("feature", "frames"), [("appearance", 1), ("motion", 8), ("objects", 1)])

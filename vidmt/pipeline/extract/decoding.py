@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from itertools import islice
+from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Semaphore
 from typing import NamedTuple, Self
@@ -13,10 +14,12 @@ from vidmt.pipeline.channel import Allocate
 from vidmt.pipeline.video.decode import Piece, decode
 from vidmt.pipeline.video.sampling import Sampling
 from vidmt.pipeline.worker import Worker
-from vidmt.pipeline.worker_pool import WorkerPool
+from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.records import Segment
 
 MAX_WAITING_PIECES = 3  # of one clip, so that a long video takes no more memory than a short one
+MAX_GPU_DECODERS = 8  # each keeps a CUDA context, which takes some of the card's memory
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
 class Job(NamedTuple):
@@ -32,6 +35,16 @@ class Delivery(NamedTuple):
     job: Job
     piece: Piece | None = None
     error: ClipError | None = None
+
+
+def default_decoders(device: str, cores: int | None = None) -> int:
+    """One for each core and, beside a GPU, half as many again, since those that use it mostly wait.
+
+    Decoders start before torch is imported, so the driver's file tells whether there is a GPU.
+    """
+    count = default_workers(cores)
+    has_gpu = device.startswith("cuda") or (device == "auto" and NVIDIA_DRIVER.exists())
+    return count + count // 2 if has_gpu else count
 
 
 class _Decoding(NamedTuple):
@@ -51,6 +64,8 @@ class Decoders:
         self.allocate: Allocate = bytearray
         self._jobs, self._timeout, self._fast = iter(jobs), timeout, fast
         self._pool, self._closing = WorkerPool(workers), Event()
+        # The others keep the cores busy.
+        self._may_use_gpu = self._pool.workers[: min(workers // 2, MAX_GPU_DECODERS)]
         self._under_way: deque[tuple[_Decoding, Future[None]]] = deque()
         self._submit(2 * workers)  # so that one slow clip does not idle the other workers
 
@@ -77,7 +92,8 @@ class Decoders:
 
     def _decode(self, worker: Worker, decoding: _Decoding) -> None:
         job, deliveries, room = decoding
-        arguments = (job.segment, [*job.features.values()], self.gpu, self._fast)
+        gpu = self.gpu if worker in self._may_use_gpu else None
+        arguments = (job.segment, [*job.features.values()], gpu, self._fast)
         try:
             for piece in worker.stream(
                 decode, *arguments, timeout=self._timeout, allocate=self.allocate
