@@ -12,8 +12,8 @@ from tests.support import browser as browsers
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, steps_in, vidmt, write_rows
 from vidmt.errors import VidmtError
-from vidmt.pipeline.review.sheets import write_sheet
-from vidmt.pipeline.review.tally import sign_test, tally
+from vidmt.pipeline.analysis.review.sheets import write_sheet
+from vidmt.pipeline.analysis.review.tally import sign_test, tally
 
 HOSTILE = ["</script><script>document.title = 'pwned'</script>", "=1+1", "<img src=x> bin"]
 OBJECTS = [

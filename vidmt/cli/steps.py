@@ -96,8 +96,8 @@ def import_(
 
     result = import_features(open_workspace(folder, overrides, need_config=False), feature, path)
     show(result, as_json, views.imported)
-    if result["refused"]:
-        raise VidmtError(f"{len(result['refused']):,} files of {path} were refused")
+    if result.refused:
+        raise VidmtError(f"{len(result.refused):,} files of {path} were refused")
 
 
 def train(

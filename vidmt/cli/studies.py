@@ -73,16 +73,16 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Human evaluation: blind A/B or post-editing sheets."""
-    from vidmt.pipeline.review.sheets import write_sheet
-    from vidmt.pipeline.review.tally import tally
-    from vidmt.pipeline.steps import Steps
+    from vidmt.pipeline.analysis.review.sheets import write_sheet
+    from vidmt.pipeline.analysis.review.tally import tally
+    from vidmt.pipeline.inputs import Inputs
 
     workspace = open_workspace(folder, overrides)
     if action == "tally":
         show(tally(workspace, sheet), as_json, views.tally)
     else:
         show(
-            write_sheet(Steps(workspace), sheet, kind, count, runs or [], seed),
+            write_sheet(Inputs(workspace), sheet, kind, count, runs or [], seed),
             as_json,
             views.sheet,
         )

@@ -2,40 +2,44 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vidmt.cli.output import table
 
 if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.step import Report
+    from vidmt.pipeline.analysis.review.sheets import Sheet
+    from vidmt.pipeline.analysis.review.tally import Edits, Preferences
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.demo.senses import DemoResult
     from vidmt.pipeline.experiment import RunResult
+    from vidmt.pipeline.extract.step import ExtractResult
+    from vidmt.pipeline.importing import ImportResult
+    from vidmt.pipeline.sources.fetch import FetchResult
     from vidmt.pipeline.study import StudyResult
     from vidmt.pipeline.translation.evaluate.metrics import FileScores
     from vidmt.pipeline.translation.evaluate.result import Evaluation
     from vidmt.pipeline.translation.train.result import TrainResult
 
-Result = dict[str, Any]
+
+def fetch(result: FetchResult) -> None:
+    hint = " `vidmt status` says why." if result.missing or result.pending else ""
+    print(
+        f"Clips: {result.fetched:,} fetched ({result.new:,} new), {result.missing:,} missing, "
+        f"{result.pending:,} pending.{hint}"
+    )
 
 
-def fetch(result: Result) -> None:
-    line = "Clips: {fetched:,} fetched ({new:,} new), {missing:,} missing, {pending:,} pending."
-    hint = " `vidmt status` says why." if result["missing"] or result["pending"] else ""
-    print(line.format(**result) + hint)
-
-
-def extract(result: Result) -> None:
-    rows = ([name, *counts.values()] for name, counts in result.items())
+def extract(result: dict[str, ExtractResult]) -> None:
+    rows = ([name, e.store, e.extracted, e.up_to_date, e.failed] for name, e in result.items())
     table(["feature", "store", "extracted", "up to date", "failed"], rows)
 
 
-def imported(result: Result) -> None:
-    table(["refused", "because"], result["refused"].items())
+def imported(result: ImportResult) -> None:
+    table(["refused", "because"], result.refused.items())
     print(
-        "{imported:,} clips imported into {store}; {unchanged:,} were there already.".format(
-            **result
-        )
+        f"{result.imported:,} clips imported into {result.store}; "
+        f"{result.unchanged:,} were there already."
     )
 
 
@@ -127,18 +131,24 @@ def runs(summaries: list[RunSummary]) -> None:
     table(["run", "", "date", "steps", "dev BLEU", "test BLEU", "settings that differ"], rows)
 
 
-def sheet(result: Result) -> None:
-    print("Wrote {items:,} sentences to {sheet}.".format(**result))
+def sheet(result: Sheet) -> None:
+    print(f"Wrote {result.items:,} sentences to {result.sheet}.")
 
 
-def tally(result: Result) -> None:
-    print("{answered:,} of {items:,} items are answered.".format(**result))
-    if result["kind"] == "ab":
-        table(["preferred", "items"], [*result["wins"].items(), ("neither", result["ties"])])
-        print(f"Sign test: p = {result['p']:.3f}")
+def tally(result: Preferences | Edits) -> None:
+    from vidmt.pipeline.analysis.review.tally import Preferences
+
+    print(f"{result.answered:,} of {result.items:,} items are answered.")
+    if isinstance(result, Preferences):
+        table(["preferred", "items"], [*result.wins.items(), ("neither", result.ties)])
+        print(f"Sign test: p = {result.p:.3f}")
     else:
-        print("{edited:,} were edited ({share_edited:.1%}).".format(**result))
-        distances = ([key.replace("_", " "), n] for key, n in result.items() if "_to_" in key)
+        print(f"{result.edited:,} were edited ({result.share_edited:.1%}).")
+        distances = [
+            ["translation to edit", result.translation_to_edit],
+            ["translation to reference", result.translation_to_reference],
+            ["edit to reference", result.edit_to_reference],
+        ]
         table(["mean edit distance", "characters"], distances)
 
 

@@ -6,7 +6,7 @@ Each method imports only what it needs, so that those without a model start with
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import JsonValue
 
@@ -15,12 +15,15 @@ from vidmt.pipeline.corpus.load import Corpus
 from vidmt.pipeline.inputs import Inputs
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
+from vidmt.records import SPLITS
 
 if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.step import Report
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.experiment import Runner, RunResult
+    from vidmt.pipeline.extract.step import ExtractResult
     from vidmt.pipeline.extract.work import Spread
+    from vidmt.pipeline.sources.fetch import FetchResult
     from vidmt.pipeline.study import StudyResult
     from vidmt.pipeline.translation.evaluate.result import Evaluation, Translations
     from vidmt.pipeline.translation.train.result import TrainResult
@@ -88,7 +91,7 @@ class Pipeline:
         variant.inputs = self.inputs.with_settings(settings, "with_settings")
         return variant
 
-    def fetch(self, retry: bool = False) -> Any:
+    def fetch(self, retry: bool = False) -> "FetchResult":
         """Gets each clip from the first source that has it.
 
         Args:
@@ -106,7 +109,7 @@ class Pipeline:
         features: Sequence[str] | None = None,
         paths: Sequence[Path | str] = (),
         spread: "Spread | None" = None,
-    ) -> Any:
+    ) -> "dict[str, ExtractResult]":
         """Stores the features that are lacking.
 
         Args:
@@ -122,6 +125,9 @@ class Pipeline:
 
         if not paths:
             return extract(self.workspace, self.corpus.clips.values(), features, spread)
+        if self.config.corpus.model_fields_set & {*SPLITS}:  # its clips' names are taken
+            with self.workspace.ledger() as ledger:
+                ledger.set_corpus(self.inputs.whole_corpus.clips.values())
         found = find_videos(self.workspace, map(Path, paths))
         videos = dict(islice(found.items(), self.inputs.limit))
         return extract(self.workspace, add_videos(self.workspace, videos), features, spread)

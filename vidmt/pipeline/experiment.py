@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from vidmt.pipeline.analysis.report.step import Report, report_run
+from vidmt.pipeline.extract.step import ExtractResult
 from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.sources.fetch import FetchResult
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation
 from vidmt.pipeline.translation.evaluate.step import evaluate
 from vidmt.pipeline.translation.train.plan import Plan, check_twin_is_possible, make_plan
@@ -44,8 +46,8 @@ class RunResult(Result):
         report: The verdict, and the page that shows it.
     """
 
-    fetch: Any = optional()
-    extract: Any = optional()
+    fetch: FetchResult | None = optional()
+    extract: dict[str, ExtractResult] | None = optional()
     train: TrainResult | None = optional()
     evaluate: Evaluation | None = optional()
     twin: Evaluation | None = optional()

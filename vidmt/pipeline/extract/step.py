@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
 
 from vidmt.errors import ClipError, VidmtError, some
 from vidmt.pipeline.extract.decoding import Job
@@ -13,14 +12,25 @@ from vidmt.pipeline.sources.base import NO_VIDEO, YOUTUBE
 from vidmt.pipeline.sources.checker import shows_seconds_of
 from vidmt.pipeline.sources.fetch import start_fetching
 from vidmt.pipeline.sources.recheck import recheck, to_download_again
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.video.sampling import Sampling
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log, progress_bar
 from vidmt.records import Clip, Reason, Recipe, Segment
+from vidmt.results import Result
 from vidmt.storage.ledger import Download, Extraction, Ledger, State
 from vidmt.storage.part_series import PARTS_PER_CORPUS
 
 BAD_VIDEO = (Reason.CORRUPT, Reason.TOO_LARGE, Reason.WRONG_LENGTH)
+
+
+class ExtractResult(Result):
+    """One feature's store, and how many clips were extracted, were there already, or failed."""
+
+    store: str
+    extracted: int
+    up_to_date: int
+    failed: int
 
 
 def extract(
@@ -28,9 +38,8 @@ def extract(
     clips: Iterable[Clip],
     features: Sequence[str] | None = None,
     spread: Spread | None = None,
-) -> dict[str, dict[str, Any]]:
-    """For each feature: its store, and how many clips were extracted, up to date or failed."""
-    wanted = map(workspace.recipe, dict.fromkeys(features or workspace.features))
+) -> dict[str, ExtractResult]:
+    wanted = map(workspace.recipe, dict.fromkeys(features or wanted_features(workspace.config)))
     recipes = [recipe for recipe in wanted if not recipe.imported]
     if not recipes:
         return {}
@@ -71,7 +80,9 @@ class _Coordinator:
 
     def plan(self, recipes: list[Recipe]) -> Work:
         # Training would read the features that were not asked for this time, too.
-        for feature in {*self.workspace.features} - {recipe.feature for recipe in recipes}:
+        for feature in {*wanted_features(self.workspace.config)} - {
+            recipe.feature for recipe in recipes
+        }:
             if self.workspace.store_names(feature) and not self.workspace.recipe(feature).imported:
                 self._withdraw_stale(self.workspace.recipe(feature))
         lacking = {recipe: self._lacking(recipe) - self.gone for recipe in recipes}
@@ -104,12 +115,12 @@ class _Coordinator:
         for recipe in work.recipes:
             self.publisher.remove_unpublished(recipe)
 
-    def summary(self) -> dict[str, dict[str, Any]]:
+    def summary(self) -> dict[str, ExtractResult]:
         for name, counts in self.counts.items():
             if counts["failed"] and not counts["extracted"] + counts["up_to_date"]:
                 raise VidmtError(f"no clip gave {name} features: {self.last_error}")
         return {
-            name: {"store": self.workspace.recipe(name).name, **counts}
+            name: ExtractResult(store=self.workspace.recipe(name).name, **counts)
             for name, counts in self.counts.items()
         }
 

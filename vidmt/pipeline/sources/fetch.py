@@ -23,11 +23,13 @@ from vidmt.pipeline.sources.mirror import from_mirror
 from vidmt.pipeline.sources.recheck import recheck
 from vidmt.pipeline.sources.scrubbing import scrub
 from vidmt.pipeline.sources.web import from_corpus_urls, from_youtube
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
 from vidmt.records import Clip, Reason
 from vidmt.redaction import redact
+from vidmt.results import Result
 from vidmt.storage.ledger import Download, Ledger, State
 from vidmt.storage.locations import is_remote
 
@@ -35,9 +37,22 @@ NAMED_SOURCES: dict[str, Source] = {MIRROR: from_mirror, YOUTUBE: from_youtube}
 CORPUS_SOURCES: dict[str, Source] = {CORPUS_PATH: from_corpus_paths, CORPUS_URL: from_corpus_urls}
 
 
+class FetchResult(Result):
+    """The numbers of clips that have a video, that cannot be had, and that are yet to be tried.
+
+    Attributes:
+        new: How many of the fetched ones this call got.
+    """
+
+    new: int
+    fetched: int
+    missing: int
+    pending: int
+
+
 def fetch(
     workspace: Workspace, corpus: Corpus, limit: int | None = None, retry: bool = False
-) -> dict[str, int]:
+) -> FetchResult:
     sources = CORPUS_SOURCES | {
         name: _source(workspace, name) for name in workspace.config.videos.sources
     }
@@ -56,7 +71,7 @@ def fetch(
         if not counts["fetched"]:
             reasons = (f"\n  {n:,} {why}: {text}" for n, why, text in ledger.failure_reasons())
             raise VidmtError(f"no clip could be fetched: {''.join(reasons)}")
-    return {"new": fetched, **counts}
+    return FetchResult(new=fetched, **counts)
 
 
 @contextmanager
@@ -99,7 +114,7 @@ def _wanted(fetching: Fetching, clips: Iterable[Clip]) -> dict[str, Clip]:
     absent = recheck(fetching, clips, read_archives=True)
     gone = [clip for clip in clips if clip.id in absent]
     if gone:
-        recipes = [workspace.recipe(feature) for feature in workspace.features]
+        recipes = [workspace.recipe(feature) for feature in wanted_features(workspace.config)]
         stores = [workspace.store(recipe.name) for recipe in recipes if not recipe.imported]
         needed = [c for c in gone if not (stores and all(c.id in store for store in stores))]
         fetching.record(Download(c.id, State.PENDING, request=request(c)) for c in needed)

@@ -5,13 +5,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vidmt.errors import VidmtError, some
+from vidmt.pipeline.corpus.load import Corpus
 from vidmt.pipeline.corpus.overlap import check_overlap
+from vidmt.pipeline.corpus.videos import choose_dev
 from vidmt.pipeline.inputs import Inputs
 from vidmt.pipeline.translation.evaluate.metrics import Scorer
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation, Translations
 from vidmt.pipeline.translation.text.languages import check_languages
 from vidmt.pipeline.translation.translate.compatibility import check_languages_match, stores_for
-from vidmt.records import Sentence, short_hash
+from vidmt.records import Clip, Sentence, short_hash
 from vidmt.storage.files import read_json, write_json
 from vidmt.storage.run import Run
 from vidmt.storage.store import FeatureStore
@@ -75,11 +77,20 @@ def _file(inputs: Inputs, run: Run, split: str, sentences: list[Sentence]) -> Pa
 
 def _check_unseen(inputs: Inputs, run: Run, split: str, clips: list[str]) -> None:
     check_overlap(inputs.whole_corpus, inputs.config.corpus, split)
-    if not inputs.config.corpus.allow_overlap and (seen := sorted(run.train_clips & {*clips})):
+    trained_on = run.train_clips
+    if not trained_on and split == "dev" and not inputs.config.corpus.dev:
+        # Such a run has no list of its clips, and its dev was set aside by clip, not by video.
+        trained_on = {*inputs.whole_corpus.clips} - _dev_by_clip(inputs.whole_corpus)
+    if not inputs.config.corpus.allow_overlap and (seen := sorted(trained_on & {*clips})):
         raise VidmtError(
             f"{run.name} was trained on {len(seen):,} of the clips of {split} ({some(seen, 3)}), "
             "so its scores would mislead; to score it anyway, set corpus.allow_overlap = true"
         )
+
+
+def _dev_by_clip(corpus: Corpus) -> set[str]:
+    clips = (clip for clip in corpus.clips.values() if clip.split in ("train", "dev"))
+    return choose_dev([Clip(clip.id, clip.split) for clip in clips])
 
 
 def wrong_clips(clips: Collection[str], store: Collection[str]) -> dict[str, str]:

@@ -2,17 +2,19 @@
 
 import random
 from pathlib import Path
-from typing import Any
 
 from vidmt.errors import VidmtError, unknown
 from vidmt.pipeline.delimited import write_delimited
+from vidmt.pipeline.inputs import Inputs
 from vidmt.pipeline.network import is_url
-from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.translation.evaluate.step import evaluate
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, Sentence, short_hash
 from vidmt.redaction import public_url
+from vidmt.results import Result
 from vidmt.storage.files import write_json
 from vidmt.storage.ledger import Download
+from vidmt.storage.run import Run
 
 FORMAT = 1
 COLUMNS = {
@@ -22,9 +24,15 @@ COLUMNS = {
 }
 
 
+class Sheet(Result):
+    sheet: str
+    kind: str
+    items: int
+
+
 def write_sheet(
-    steps: Steps, file: Path, kind: str, count: int, names: list[str], seed: int = 0
-) -> dict[str, Any]:
+    inputs: Inputs, file: Path, kind: str, count: int, names: list[str], seed: int = 0
+) -> Sheet:
     """`names` are runs; by default the latest, and for "ab" its twin."""
     if kind not in COLUMNS:
         raise unknown("kind of sheet", kind, COLUMNS)
@@ -32,18 +40,19 @@ def write_sheet(
         raise VidmtError(f"{file} already exists, and may hold someone's work")
     if file.suffix.lower() not in (".csv", ".tsv"):
         raise VidmtError(f"{file}: a sheet ends in .csv or .tsv")
-    workspace, draw = steps.workspace, random.Random(seed)
-    systems = {name: _translations(steps, name) for name in _systems(workspace, kind, names)}
+    workspace, split, draw = inputs.workspace, inputs.default_split, random.Random(seed)
+    runs = _systems(workspace, kind, names)
+    systems = {run.name: evaluate(inputs, run).translations.all for run in runs}
     with workspace.ledger(create=False) as ledger:
         downloads = ledger.downloads()
     links = {
-        name: _link(workspace, clip, downloads.get(name), name in steps.corpus.private_urls)
-        for name, clip in steps.corpus.clips.items()
-        if clip.split == steps.split
+        name: _link(workspace, clip, downloads.get(name), name in inputs.corpus.private_urls)
+        for name, clip in inputs.corpus.clips.items()
+        if clip.split == split
     }
-    watchable = [each for each in steps.corpus.sentences[steps.split] if links.get(each.clip)]
+    watchable = [each for each in inputs.corpus.sentences[split] if links.get(each.clip)]
     if not watchable:
-        raise VidmtError(f"no clip of {steps.split} has a video that a reviewer could watch")
+        raise VidmtError(f"no clip of {split} has a video that a reviewer could watch")
     chosen: list[Sentence] = draw.sample(watchable, min(count, len(watchable)))
     sheet = short_hash([kind, systems, chosen, seed], 8)
     rows: list[list[str]] = [["item", "video", "source", *COLUMNS[kind], "notes"]]
@@ -61,10 +70,10 @@ def write_sheet(
     key = {"vidmt_format": FORMAT, "kind": kind, "systems": [*systems], "items": items}
     write_json(workspace.reviews / f"{sheet}.json", key, indent=1)
     write_delimited(file, rows)
-    return {"sheet": str(file), "kind": kind, "items": len(items)}
+    return Sheet(sheet=str(file), kind=kind, items=len(items))
 
 
-def _systems(workspace: Workspace, kind: str, names: list[str]) -> list[str]:
+def _systems(workspace: Workspace, kind: str, names: list[str]) -> list[Run]:
     wanted = {"ab": 2, "post-edit": 1, "translate": 0}[kind]
     runs = [workspace.runs.find(name) for name in names]
     if wanted and not runs:
@@ -75,12 +84,7 @@ def _systems(workspace: Workspace, kind: str, names: list[str]) -> list[str]:
         raise VidmtError(
             f"a sheet of kind '{kind}' takes {wanted} different runs; name each with --run"
         )
-    return [run.name for run in runs]
-
-
-def _translations(steps: Steps, name: str) -> dict[str, str]:
-    steps.evaluate(name)
-    return steps.workspace.runs.find(name).translations(steps.split)["all"]
+    return runs
 
 
 def _link(workspace: Workspace, clip: Clip, download: Download | None, private: bool) -> str:

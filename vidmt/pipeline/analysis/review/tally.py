@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from vidmt.errors import VidmtError
+from vidmt.pipeline.analysis.review.sheets import COLUMNS, FORMAT
 from vidmt.pipeline.delimited import FORMULA_STARTS, read_delimited
-from vidmt.pipeline.review.sheets import COLUMNS, FORMAT
 from vidmt.pipeline.workspace import Workspace
+from vidmt.results import Result
 from vidmt.storage.files import read_json, require_format
 
 ITEM = re.compile(r"item-([0-9a-f]{8})-\d+")
@@ -25,7 +26,29 @@ class Answer(NamedTuple):
     item: dict[str, Any]  # what the key says of this row
 
 
-def tally(workspace: Workspace, file: Path) -> dict[str, Any]:
+class Tally(Result):
+    kind: str
+    items: int
+    answered: int
+
+
+class Preferences(Tally):
+    wins: dict[str, int]  # by run
+    ties: int
+    p: float  # of a sign test
+
+
+class Edits(Tally):
+    """Distances are means, in characters."""
+
+    edited: int
+    share_edited: float
+    translation_to_edit: float | None
+    translation_to_reference: float | None
+    edit_to_reference: float | None
+
+
+def tally(workspace: Workspace, file: Path) -> Preferences | Edits:
     if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise VidmtError(f"{file}: save the sheet as CSV (UTF-8) and tally that")
     lines = read_delimited(
@@ -50,7 +73,8 @@ def tally(workspace: Workspace, file: Path) -> dict[str, Any]:
     counted = _preferences(key["systems"], answers) if key["kind"] == "ab" else _edits(answers)
     if not counted["answered"]:
         raise VidmtError(f"{file}: nothing is filled in")
-    return {"kind": key["kind"], "items": len(answers) + len(items), **counted}
+    result = Preferences if key["kind"] == "ab" else Edits
+    return result(kind=key["kind"], items=len(answers) + len(items), **counted)
 
 
 def sign_test(wins: int, losses: int) -> float:
