@@ -21,7 +21,7 @@ from tests.support.videos import clock_video
 from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, vidmt_json
 from vidmt import VidmtError, open_features
 from vidmt.errors import DamagedData
-from vidmt.flows.cluster import crew_for
+from vidmt.flows.cluster import layout_for
 from vidmt.pipeline.extract.staging import check_reach
 from vidmt.pipeline.extract.work import Work
 from vidmt.pipeline.translate.translator import Translator
@@ -146,10 +146,10 @@ def test_parts_that_this_machine_cannot_see_are_not_published(local, tmp_path):
 
 def test_there_is_a_worker_for_each_gpu_or_else_for_each_node():
     nodes = [{"CPU": 4}, {"CPU": 64, "GPU": 8}, {"CPU": 24, "GPU": 2}, {}]
-    assert crew_for(nodes, "auto") == (10, 1, 8)
-    assert crew_for([{"CPU": 16, "GPU": 1}, {"CPU": 16}], "cpu") == (2, 0, 16)
+    assert layout_for(nodes, "auto") == (10, 1, 8)
+    assert layout_for([{"CPU": 16, "GPU": 1}, {"CPU": 16}], "cpu") == (2, 0, 16)
     with pytest.raises(VidmtError, match="no node for device = 'cuda'"):
-        crew_for([{"CPU": 4}], "cuda")
+        layout_for([{"CPU": 4}], "cuda")
 
 
 def test_the_whole_job_with_clips_and_stores_in_a_bucket(local, s3, tmp_path):

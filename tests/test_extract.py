@@ -12,6 +12,7 @@ from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, outcomes, steps_in, vidmt, vidmt_json
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.appearance import Appearance
+from vidmt.pipeline.extract import inference
 
 SMALL = ("features.appearance.model=resnet18.a1_in1k", "features.appearance.size=64")
 
@@ -153,3 +154,18 @@ def test_a_requested_gpu_is_never_swapped_for_the_cpu(tmp_path):
         extract_files(
             tmp_path, clock_video(tmp_path / "a.mp4", 1), overrides=(*SMALL, "device=cuda:63")
         )
+
+
+def test_waves_queued_ahead_give_what_one_at_a_time_gives(tmp_path, monkeypatch):
+    """A GPU's schedule, with clips of two shapes that span waves, and a short batch padded."""
+    paths = [
+        clock_video(tmp_path / f"{n}.mp4", 1 + 7 * n, n, (96, 64 + 16 * (n % 2))) for n in range(5)
+    ]
+    extract_files(tmp_path / "plain", *paths)
+    monkeypatch.setitem(inference.LIMITS, "cpu", inference.WaveLimits(20, 20, 2**30, ahead=2))
+    monkeypatch.setattr(inference, "number_format", lambda *_: torch.float16)
+    extract_files(tmp_path / "ahead", *paths, overrides=(*SMALL, "extraction.batch_size=24"))
+    plain, ahead = (package.open_features(tmp_path / n, "appearance") for n in ("plain", "ahead"))
+    for clip in "01234":
+        assert ahead[clip].times.tolist() == plain[clip].times.tolist()
+        assert cosines(ahead[clip].values, plain[clip].values).min() >= 0.999

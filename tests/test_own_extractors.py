@@ -15,6 +15,7 @@ from tests.support.notices import record_notices
 from tests.support.videos import clock_video, sampled
 from tests.support.workspaces import steps_in, vidmt
 from vidmt import VidmtError, open_features
+from vidmt.models.extractors.base import Extractor
 from vidmt.models.extractors.catalogue import extractor_class
 from vidmt.models.extractors.checkpoints import load_every_layer
 from vidmt.pipeline.extract import inference
@@ -45,6 +46,17 @@ def test_extractors_from_outside_fill_all_three_stores_and_print_no_result(tmp_p
     torch.manual_seed(0)
     wanted = torch.nn.Linear(3, 8)(torch.tensor(sampled(video)[1].mean(axis=(1, 2, 3))).float())
     assert cosines(clips["appearance"].values, wanted.detach()).min() > 0.995
+
+
+def test_the_manuals_extractor_works(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs/features.md").read_text()
+    code = manual.partition("# mylab/vision.py\n")[2].partition("```")[0]
+    (tmp_path / "manuals_lab.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("vidmt.Extractor", Extractor, raising=False)
+    store = extract(tmp_path, "model=manuals_lab:Mine", "weights=random")
+    assert store["a"].values.shape == (2, 440)
+    assert store["a"].values.any()
 
 
 def test_what_a_library_prints_while_it_loads_stays_off_standard_output(

@@ -21,22 +21,22 @@ BATCHES_AHEAD = 2  # for each worker: one under way, one waiting
 RETRIES = 3  # of a batch whose worker or node is lost
 
 
-class Crew(NamedTuple):
+class WorkerLayout(NamedTuple):
     workers: int
     gpus: int  # of each worker
     cores: int
 
 
-def crew_for(nodes: list[dict[str, float]], device: str) -> Crew:
+def layout_for(nodes: list[dict[str, float]], device: str) -> WorkerLayout:
     """From each node's resources: a worker for each GPU, or else for each node."""
     with_gpus = [node for node in nodes if node.get("GPU") and device != "cpu"]
     if with_gpus:
         cores = min(node.get("CPU", 0) // node["GPU"] for node in with_gpus)
-        return Crew(int(sum(node["GPU"] for node in with_gpus)), 1, int(cores))
+        return WorkerLayout(int(sum(node["GPU"] for node in with_gpus)), 1, int(cores))
     sizes = [int(node["CPU"]) for node in nodes if node.get("CPU")]
     if device.startswith("cuda") or not sizes:
         raise VidmtError(f"extraction.cluster has no node for device = '{device}'")
-    return Crew(sum(size // min(sizes) for size in sizes), 0, min(sizes))
+    return WorkerLayout(sum(size // min(sizes) for size in sizes), 0, min(sizes))
 
 
 def on_ray(work: Work) -> Iterator[list[Outcome]]:
@@ -49,16 +49,16 @@ def on_ray(work: Work) -> Iterator[list[Outcome]]:
     with _connected(config.extraction.cluster or "") as ray:
         nodes = [node for node in ray.nodes() if node["Alive"]]
         _check_prefect_is_shared({node["NodeManagerAddress"] for node in nodes})
-        crew = crew_for([node["Resources"] for node in nodes], config.device)
-        batches = work.on("cuda" if crew.gpus else "cpu", crew.cores).batches(crew.workers)
+        layout = layout_for([node["Resources"] for node in nodes], config.device)
+        batches = work.on("cuda" if layout.gpus else "cpu", layout.cores).batches(layout.workers)
         # Ray would otherwise end a GPU's process, and so unload its models, after every task.
         options = remote_options(
-            num_gpus=crew.gpus, num_cpus=crew.cores, max_calls=0, max_retries=RETRIES
+            num_gpus=layout.gpus, num_cpus=layout.cores, max_calls=0, max_retries=RETRIES
         )
         with RayTaskRunner() as runner, options:
             running: dict[Any, Any] = {}
             while True:
-                for batch in islice(batches, BATCHES_AHEAD * crew.workers - len(running)):
+                for batch in islice(batches, BATCHES_AHEAD * layout.workers - len(running)):
                     name = f"extract {len(batch.jobs)} clips from {batch.jobs[0].clip}"
                     future = runner.submit(task_of(name, partial(_extract, staged(batch))), {})
                     running[future.wrapped_future] = future
