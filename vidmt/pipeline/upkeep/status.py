@@ -62,14 +62,6 @@ def _coverage(ledger: Ledger, store: str) -> dict[str, Any]:
     return {"store": store, "clips": dict(done), "failed": dict(failed)}
 
 
-def download_counts(ledger: Ledger) -> dict[str, int]:
-    return ledger.download_counts()
-
-
-def why_nothing_was_fetched(ledger: Ledger) -> str:
-    return "".join(f"\n  {n:,} {why}: {message}" for n, why, message in ledger.failure_reasons())
-
-
 def export_missing(workspace: Workspace, file: Path) -> int:
     """Write every clip that has no video, with why; give their number."""
     if file.exists() and not _is_earlier_export(file):
