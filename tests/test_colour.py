@@ -64,17 +64,23 @@ def test_hdr_is_told_by_the_stream_when_the_container_says_otherwise(shared):
     assert probe.is_hdr(str(shared / "odd-videos/hdr.mp4"))
 
 
-def test_highlights_are_compressed_and_not_clipped(tmp_path, ffmpeg):
-    # The 10-bit PQ codes of 0, 26 (a grey card), 203 (white), 400, 1,000 and 10,000 nits.
-    codes = np.array([64, 397, 573, 636, 723, 940], "<u2").repeat(16)
-    planes = [np.tile(codes, 64), np.full(96 * 32, 512, "<u2")]
-    (tmp_path / "raw").write_bytes(np.concatenate(planes).tobytes())
-    source = ("-f", "rawvideo", "-pix_fmt", "yuv420p10le", "-s", "96x64", "-i", tmp_path / "raw")
-    run_ffmpeg(*source, "-color_trc", "smpte2084", "-c:v", "ffv1", tmp_path / "a.mkv")
-    black, grey, white, *highlights = sampled(tmp_path / "a.mkv")[1][0, 0, 0, ::16, 1].tolist()
+def shown_greys(folder, codes):
+    """The SDR values of bars with those 10-bit PQ codes."""
+    luma = np.tile(np.array(codes, "<u2").repeat(16), 64)
+    (folder / "raw").write_bytes(luma.tobytes() + np.full(len(luma) // 2, 512, "<u2").tobytes())
+    source = ("-f", "rawvideo", "-pix_fmt", "yuv420p10le", "-s", f"{16 * len(codes)}x64")
+    output = ("-color_trc", "smpte2084", "-c:v", "ffv1", "-y", folder / "a.mkv")
+    run_ffmpeg(*source, "-i", folder / "raw", *output)
+    return sampled(folder / "a.mkv")[1][0, 0, 0, ::16, 1].tolist()
+
+
+def test_white_makes_room_for_highlights_only_where_there_are_some(tmp_path, ffmpeg):
+    codes = [64, 397, 573, 636, 723, 940]  # 0, 26 (a grey card), 203, 400, 1,000 and 10,000 nits
+    black, grey, white, *highlights = shown_greys(tmp_path, codes)
     assert (black, grey) == (0, pytest.approx(255 * (26 / 203) ** (1 / 2.4), abs=1))
     assert 235 <= white <= 245
     assert white < highlights[0] < highlights[1] < highlights[2] == 255
+    assert shown_greys(tmp_path, codes[:3]) == [black, grey, 254]
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])

@@ -4,7 +4,7 @@ This covers what FFmpeg's scaler ignores (HDR and wide gamuts) or refuses (the r
 numbers of matrices, primaries and transfer functions are those of ITU-T H.273, which FFmpeg shares.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple, Self
 
 import cv2
@@ -19,6 +19,7 @@ from vidmt.pipeline.video.transfer import (
     bt709_inverse_oetf,
     bt709_oetf,
     compress_highlights,
+    knee_for,
     sdr_signal,
     to_light,
 )
@@ -66,6 +67,7 @@ LMS_TO_ICTCP = {
 FULL_RANGE = 2
 TOP = 2**16 - 1  # signals are uint16, so that they can index a table
 MAX_LIGHT = 50  # times reference white, which is above PQ's 10,000 nits
+PEAK_GRID, PEAK_PERCENTILE = 48, 99  # a frame's peak is taken from a grid with this many rows
 ROWS = 64  # converted at a time, so that intermediate arrays stay in the cache
 
 
@@ -110,36 +112,40 @@ class Converter:
         self._to_signal = TOP * _unmixing(space) @ _normalising(space, bits)
         steps = np.linspace(0, 1, TOP + 1)
         self._to_light = to_light(steps, space.transfer).astype(np.float32)
-        # This table is indexed by the square root of light, which gives shadows enough entries.
-        light = MAX_LIGHT * steps**2
-        light = compress_highlights(light) if space.transfer in (PQ, HLG) else light
-        self._to_sdr = np.rint(255 * sdr_signal(light)).astype(np.uint8)
         to_xyz = _to_xyz(space.primaries)
         if space.matrix == ICTCP:
             to_xyz = to_xyz @ np.linalg.inv(RGB_TO_LMS)
         self._luminance = to_xyz[1:2]
-        self._to_bt709 = np.linalg.inv(_to_xyz(BT709)) @ to_xyz * TOP**2 / MAX_LIGHT
+        self._to_bt709 = np.linalg.inv(_to_xyz(BT709)) @ to_xyz
 
     def __call__(self, coded: np.ndarray) -> np.ndarray:
         """uint16 [height, width, 3] in the frame's own components, to uint8 RGB."""
-        pixels = np.empty(coded.shape, np.uint8)
+        if not self._space.needs_tone_mapping:
+            return cv2.convertScaleAbs(self._signal(coded), alpha=255 / TOP)
+        knee = None
+        if self._space.transfer in (PQ, HLG):
+            step = max(1, min(coded.shape[:2]) // PEAK_GRID)
+            brightest = self._light(np.ascontiguousarray(coded[::step, ::step])).max(axis=2)
+            knee = knee_for(float(np.percentile(brightest, PEAK_PERCENTILE)))
+        table, pixels = _sdr_table(knee), np.empty(coded.shape, np.uint8)
         for top in range(0, len(coded), ROWS):
-            pixels[top : top + ROWS] = self._convert(coded[top : top + ROWS])
+            roots = cv2.sqrt(self._light(coded[top : top + ROWS]).clip(0, MAX_LIGHT))
+            roots *= TOP / MAX_LIGHT**0.5
+            pixels[top : top + ROWS] = table.take(roots.astype(np.int32), mode="clip")
         return pixels
 
-    def _convert(self, coded: np.ndarray) -> np.ndarray:
+    def _signal(self, coded: np.ndarray) -> np.ndarray:
         if self._space.matrix in (BT2020_CL, DERIVED_CL):
-            signal = self._from_constant_luminance(coded)
-        else:
-            signal = cv2.transform(coded, self._to_signal)
-        if not self._space.needs_tone_mapping:
-            return cv2.convertScaleAbs(signal, alpha=255 / TOP)
-        light = self._to_light.take(signal, mode="wrap")
+            return self._from_constant_luminance(coded)
+        return cv2.transform(coded, self._to_signal)
+
+    def _light(self, coded: np.ndarray) -> np.ndarray:
+        """float32, in BT.709's primaries."""
+        light = self._to_light.take(self._signal(coded), mode="wrap")
         if self._space.transfer == HLG:  # the rest of its OOTF depends on all three channels
             gain = np.maximum(cv2.transform(light, self._luminance), 1e-9) ** (SYSTEM_GAMMA - 1)
             light *= cv2.merge([gain] * 3)
-        light = cv2.transform(light, self._to_bt709).clip(0, float(TOP**2))
-        return self._to_sdr.take(cv2.sqrt(light).astype(np.int32), mode="clip")
+        return cv2.transform(light, self._to_bt709)
 
     def _from_constant_luminance(self, coded: np.ndarray) -> np.ndarray:
         """Luma is the signal of true luminance, so green is found in linear light."""
@@ -157,6 +163,14 @@ class Converter:
 @lru_cache(maxsize=8)
 def converter(space: ColourSpace, bits: int) -> Converter:
     return Converter(space, bits)
+
+
+@cache
+def _sdr_table(knee: float | None) -> np.ndarray:
+    """Indexed by the square root of light, which gives shadows enough entries."""
+    light = MAX_LIGHT * np.linspace(0, 1, TOP + 1) ** 2
+    light = light if knee is None else compress_highlights(light, knee)
+    return np.rint(255 * sdr_signal(light)).astype(np.uint8)
 
 
 def _normalising(space: ColourSpace, bits: int) -> np.ndarray:

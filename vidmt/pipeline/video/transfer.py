@@ -7,7 +7,9 @@ PQ, HLG = 16, 18  # as ITU-T H.273 numbers them
 WHITE_NITS = 203  # where BT.2408 puts the white of SDR in HDR
 HLG_PEAK_NITS, SYSTEM_GAMMA = 1000, 1.2  # the reference display of BT.2100
 SDR_GAMMA = 2.4  # BT.1886
-KNEE = 0.8  # the light from which highlights are compressed
+# Highlights are compressed from the knee up, and the knee falls as a frame's peak rises. A peak
+# just above white is only the ringing of a codec.
+PEAKS, KNEES = (1.2, 2.0), (0.98, 0.8)
 
 
 def to_light(signal: np.ndarray, transfer: int) -> np.ndarray:
@@ -23,10 +25,14 @@ def to_light(signal: np.ndarray, transfer: int) -> np.ndarray:
     return signal**SDR_GAMMA
 
 
-def compress_highlights(light: np.ndarray) -> np.ndarray:
+def knee_for(peak: float) -> float:
+    return round(float(np.interp(peak, PEAKS, KNEES)), 2)  # rounded, since each has a table
+
+
+def compress_highlights(light: np.ndarray, knee: float) -> np.ndarray:
     """Light is kept up to the knee. Above it a Reinhard curve nears 1, so nothing is clipped."""
-    excess = np.maximum(light - KNEE, 0) / (1 - KNEE)
-    return np.minimum(light, KNEE) + (1 - KNEE) * excess / (1 + excess)
+    excess = np.maximum(light - knee, 0) / (1 - knee)
+    return np.minimum(light, knee) + (1 - knee) * excess / (1 + excess)
 
 
 def sdr_signal(light: np.ndarray) -> np.ndarray:
