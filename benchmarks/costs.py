@@ -8,10 +8,10 @@ from statistics import mean
 from benchmarks.clips import originals
 from benchmarks.measure import Row, seconds
 from benchmarks.scale import fill
-from vidmt.pipeline.extract.work import MAX_BATCH, Finished
-from vidmt.pipeline.video.decode import decode
-from vidmt.pipeline.video.probe import probe
-from vidmt.pipeline.video.sampling import Sampling
+from vidmt.pipeline.features.extract.work import MAX_BATCH, Finished
+from vidmt.pipeline.data.video.decode import decode
+from vidmt.pipeline.data.video.probe import probe
+from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES, Segment
 from vidmt.storage.store import Entry

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.clips import REAL, drawn_clip
 from benchmarks.measure import Row, alternately, seconds
-from vidmt.pipeline.video.decode import decode
-from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
+from vidmt.pipeline.data.video.decode import decode
+from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
 from vidmt.pipeline.worker import Worker
 from vidmt.records import Segment
 

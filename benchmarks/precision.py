@@ -15,7 +15,7 @@ from benchmarks.measure import Row
 from reference.agreement import cosines, match_regions
 from reference.checkpoints import write_checkpoints
 from reference.clips import scene
-from vidmt.pipeline.extract.inference import load_extractor
+from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES
 

@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.measure import Row, alternately, seconds
 from vidmt.models.hardware import keep_freed_memory
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.translation.batches import read_video
 from vidmt.pipeline.workspace import Workspace
 from vidmt.storage.locations import size_of

@@ -7,12 +7,12 @@ features, as if every clip had come slowly enough to make the most parts.
 import json
 
 import numpy as np
-from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.api import Pipeline
 
 from benchmarks.clips import drawn_clip
 from benchmarks.measure import VIDMT, Row, command_seconds, peak_megabytes, run
-from vidmt.pipeline.publisher import Publisher
-from vidmt.pipeline.sources.checker import STAMP_VERSION, request, span, stamp
+from vidmt.pipeline.features.publisher import Publisher
+from vidmt.pipeline.data.sources.checker import STAMP_VERSION, request, span, stamp
 from vidmt.records import Features
 from vidmt.storage import part_series
 from vidmt.storage.ledger import Download, State

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.measure import run
 from vidmt.pipeline.api import Pipeline
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 
 SETTINGS = """
 device = "{device}"

@@ -22,8 +22,8 @@ from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, v
 from vidmt import VidmtError, open_features
 from vidmt.errors import DamagedData
 from vidmt.flows.cluster import layout_for
-from vidmt.pipeline.extract.staging import check_reach
-from vidmt.pipeline.extract.work import Work
+from vidmt.pipeline.features.extract.staging import check_reach
+from vidmt.pipeline.features.extract.work import Work
 from vidmt.pipeline.translation.translate.translator import Translator
 from vidmt.pipeline.upkeep.gc import collect_garbage
 from vidmt.pipeline.upkeep.verify import verify
@@ -117,7 +117,7 @@ def test_a_batch_that_runs_twice_is_published_once_and_models_load_once(
 ):
     loads, load = [], Work.load_models
     monkeypatch.setattr(Work, "load_models", lambda work: loads.append(work) or load(work))
-    monkeypatch.setattr("vidmt.pipeline.extract.work._resident", {})
+    monkeypatch.setattr("vidmt.pipeline.features.extract.work._resident", {})
 
     def stuttering(work):
         for batch in work.batches(workers=2):

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.videos import pattern_video, rotate, run_ffmpeg, sampled
 from vidmt.errors import ClipError
-from vidmt.pipeline.video import pixels, probe
-from vidmt.pipeline.video.sampling import Sampling
+from vidmt.pipeline.data.video import pixels, probe
+from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.records import Reason
 from vidmt.storage.files import short_digest
 

@@ -75,7 +75,7 @@ def test_a_command_outside_a_workspace_says_so(tmp_path):
     ("module", "heavy"),
     [
         ("vidmt.cli", "numpy pydantic torch prefect"),
-        ("vidmt.pipeline.extract.step", "torch prefect"),
+        ("vidmt.pipeline.features.extract.step", "torch prefect"),
     ],
 )
 def test_light_parts_stay_light(module, heavy):

@@ -20,7 +20,7 @@ from tests.support.videos import clock_video
 from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, word_workspace
 from vidmt import open_features
 from vidmt.pipeline.freshness import Freshness
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.translation.train.loop import Training
 from vidmt.storage.store import Part, part_folders
 

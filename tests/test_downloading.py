@@ -62,7 +62,7 @@ def test_captions_and_the_mirror_use_a_socks_proxy_too(tmp_path, server):
 
 
 def test_the_relay_serves_only_its_own_addresses_and_only_with_its_password():
-    from vidmt.pipeline.sources.relay import Relay
+    from vidmt.pipeline.data.sources.relay import Relay
 
     with Relay(opener=None) as relay:
         address, proxy = relay.address_for("http://127.0.0.1:9/v"), relay.environment["http_proxy"]
@@ -71,7 +71,7 @@ def test_the_relay_serves_only_its_own_addresses_and_only_with_its_password():
 
 
 def test_youtube_alone_is_paced_by_default():
-    from vidmt.pipeline.sources.sites import pause_seconds, site_of
+    from vidmt.pipeline.data.sources.sites import pause_seconds, site_of
 
     def pause(host, **settings):
         return pause_seconds(site_of(f"https://{host}/watch?v=x"), VideoSettings(**settings))
@@ -82,7 +82,7 @@ def test_youtube_alone_is_paced_by_default():
 
 
 def test_paced_downloads_come_one_at_a_time_with_a_pause_between(tmp_path, server, monkeypatch):
-    from vidmt.pipeline.sources import web
+    from vidmt.pipeline.data.sources import web
 
     class Clock:
         monotonic = staticmethod(lambda: 0)

@@ -12,7 +12,7 @@ from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, outcomes, steps_in, vidmt, vidmt_json
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.appearance import Appearance
-from vidmt.pipeline.extract import inference
+from vidmt.pipeline.features.extract import inference
 
 SMALL = ("features.appearance.model=resnet18.a1_in1k", "features.appearance.size=64")
 

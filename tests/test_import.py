@@ -6,7 +6,7 @@ import pytest
 import vidmt as package
 from tests.support.workspaces import vidmt
 from vidmt.errors import VidmtError
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.workspace import Workspace
 
 

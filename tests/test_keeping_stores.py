@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.forks import command, command_json
 from vidmt import open_features
-from vidmt.pipeline.importing import import_features
-from vidmt.pipeline.publisher import Publisher
+from vidmt.pipeline.features.importing import import_features
+from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.upkeep.gc import collect_garbage
 from vidmt.pipeline.upkeep.verify import verify
 from vidmt.pipeline.workspace import Workspace

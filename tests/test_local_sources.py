@@ -8,7 +8,7 @@ from tests.support.archives import tar_of
 from tests.support.videos import clock_video, every_second, seconds_fetched
 from tests.support.workspaces import clip_workspace, outcomes, vidmt
 from vidmt.errors import ClipError, VidmtError
-from vidmt.pipeline.sources.placement import place
+from vidmt.pipeline.data.sources.placement import place
 from vidmt.records import Clip
 
 VIDEO, FIRST, SECOND = "-bcdefg_ijk", "-bcdefg_ijk_000008_000018", "-bcdefg_ijk_000020_000030"

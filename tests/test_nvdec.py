@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.videos import clock_video, pattern_video, rotate, run_ffmpeg, sampled
 from vidmt.errors import ClipError
-from vidmt.pipeline.video import nvdec, timeline
-from vidmt.pipeline.video.decode import decode
-from vidmt.pipeline.video.pixels import PLANAR_FORMATS, Screen
-from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
+from vidmt.pipeline.data.video import nvdec, timeline
+from vidmt.pipeline.data.video.decode import decode
+from vidmt.pipeline.data.video.pixels import PLANAR_FORMATS, Screen
+from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
 from vidmt.pipeline.worker import Worker
 from vidmt.records import Segment
 

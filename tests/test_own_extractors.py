@@ -18,7 +18,7 @@ from vidmt import VidmtError, open_features
 from vidmt.models.extractors.base import Extractor
 from vidmt.models.extractors.catalogue import extractor_class
 from vidmt.models.extractors.checkpoints import load_every_layer
-from vidmt.pipeline.extract import inference
+from vidmt.pipeline.features.extract import inference
 from vidmt.records import Recipe
 
 MYLAB = "tests.support.mylab"

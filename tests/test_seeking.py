@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.support.videos import clock_video, every_second, pattern_video, sampled, seconds_in
-from vidmt.pipeline.video import timeline
-from vidmt.pipeline.video.probe import probe
-from vidmt.pipeline.video.sampling import Sampling
+from vidmt.pipeline.data.video import timeline
+from vidmt.pipeline.data.video.probe import probe
+from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.records import Segment
 
 H264 = "-c:v libx264 -preset veryfast -g 30"

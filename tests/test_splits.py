@@ -12,7 +12,7 @@ def corpus_of(folder, *overrides, **splits):
 
 
 def check(*arguments):
-    from vidmt.pipeline.corpus.overlap import check_overlap
+    from vidmt.pipeline.data.corpus.overlap import check_overlap
 
     check_overlap(*arguments)
 

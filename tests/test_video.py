@@ -15,9 +15,9 @@ from tests.support.videos import (
     shown_time,
 )
 from vidmt.errors import ClipError
-from vidmt.pipeline.video.decode import PIECE_SAMPLES, decode
-from vidmt.pipeline.video.probe import probe
-from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampler, Sampling
+from vidmt.pipeline.data.video.decode import PIECE_SAMPLES, decode
+from vidmt.pipeline.data.video.probe import probe
+from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampler, Sampling
 from vidmt.records import Segment
 
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support.videos import clock_video, every_second, seconds_fetched
 from tests.support.workspaces import clip_workspace, outcomes
 from vidmt.errors import VidmtError
-from vidmt.pipeline.sources.refusals import meaning
+from vidmt.pipeline.data.sources.refusals import meaning
 
 pytestmark = pytest.mark.usefixtures("ffmpeg")
 

@@ -9,7 +9,7 @@ from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import TRANSLATORS, translator_class
 from vidmt.models.translators.base import Preset
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.translation.train import loop
 from vidmt.pipeline.translation.train.data import TrainingData
 from vidmt.pipeline.translation.train.plan import make_plan

@@ -12,7 +12,7 @@ from tests.support.videos import clock_video
 from tests.support.workspaces import steps_in, write_rows
 from vidmt import Translator, open_features
 from vidmt.models.catalogue import TRANSLATORS, translator_class
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.upkeep.status import status
 
 SETTINGS = """\

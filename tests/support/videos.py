@@ -5,8 +5,8 @@ import subprocess
 import av
 import numpy as np
 
-from vidmt.pipeline.video.decode import decode
-from vidmt.pipeline.video.sampling import Sampling
+from vidmt.pipeline.data.video.decode import decode
+from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.records import Segment
 
 FPS, BITS = 10, 12

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vidmt.pipeline.api import Pipeline
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.workspace import Workspace
 
 COMMAND = str(Path(sys.executable).with_name("vidmt"))

@@ -92,7 +92,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Take in features that were computed elsewhere."""
-    from vidmt.pipeline.importing import import_features
+    from vidmt.pipeline.features.importing import import_features
 
     result = import_features(open_workspace(folder, overrides, need_config=False), feature, path)
     show(result, as_json, views.imported)

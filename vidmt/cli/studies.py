@@ -75,7 +75,7 @@ def review(
     """Human evaluation: blind A/B or post-editing sheets."""
     from vidmt.pipeline.analysis.review.sheets import write_sheet
     from vidmt.pipeline.analysis.review.tally import tally
-    from vidmt.pipeline.inputs import Inputs
+    from vidmt.pipeline.data.inputs import Inputs
 
     workspace = open_workspace(folder, overrides)
     if action == "tally":

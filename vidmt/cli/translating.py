@@ -98,7 +98,7 @@ def mask(
     as_json: Json = False,
 ) -> None:
     """Print each line tokenised and masked, as in Yang et al."""
-    from vidmt.pipeline.corpus.rows import check_length
+    from vidmt.pipeline.data.corpus.rows import check_length
     from vidmt.pipeline.translation.text.masks import apply_mask
 
     lines = _lines(file)

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.demo.senses import DemoResult
     from vidmt.pipeline.experiment import RunResult
-    from vidmt.pipeline.extract.step import ExtractResult
-    from vidmt.pipeline.importing import ImportResult
-    from vidmt.pipeline.sources.fetch import FetchResult
+    from vidmt.pipeline.features.extract.step import ExtractResult
+    from vidmt.pipeline.features.importing import ImportResult
+    from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.study import StudyResult
     from vidmt.pipeline.translation.evaluate.metrics import FileScores
     from vidmt.pipeline.translation.evaluate.result import Evaluation

@@ -14,8 +14,8 @@ from prefect.settings import get_current_settings
 from vidmt.errors import VidmtError, require_extra
 from vidmt.flows import NO_TELEMETRY
 from vidmt.flows.tasks import task_of
-from vidmt.pipeline.extract.staging import check_reach, staged
-from vidmt.pipeline.extract.work import Outcome, Work
+from vidmt.pipeline.features.extract.staging import check_reach, staged
+from vidmt.pipeline.features.extract.work import Outcome, Work
 
 BATCHES_AHEAD = 2  # for each worker: one under way, one waiting
 RETRIES = 3  # of a batch whose worker or node is lost

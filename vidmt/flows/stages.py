@@ -10,7 +10,7 @@ from vidmt.flows.artifacts import attach_coverage, attach_report
 from vidmt.flows.cluster import on_ray
 from vidmt.flows.tasks import as_task, open_steps
 from vidmt.pipeline.freshness import Freshness
-from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.api import Pipeline
 from vidmt.progress import log
 
 Stage = Literal["fetch", "extract", "train"]

@@ -13,7 +13,7 @@ from prefect.runtime import deployment
 
 from vidmt.flows.secrets import redact_record, redacting_errors, reveal
 from vidmt.interrupts import as_keyboard_interrupt
-from vidmt.pipeline.steps import Steps
+from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Self
 from pydantic import JsonValue
 
 from vidmt.config import Config
-from vidmt.pipeline.corpus.load import Corpus
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.corpus.load import Corpus
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import SPLITS
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.step import Report
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.experiment import Runner, RunResult
-    from vidmt.pipeline.extract.step import ExtractResult
-    from vidmt.pipeline.extract.work import Spread
-    from vidmt.pipeline.sources.fetch import FetchResult
+    from vidmt.pipeline.features.extract.step import ExtractResult
+    from vidmt.pipeline.features.extract.work import Spread
+    from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.study import StudyResult
     from vidmt.pipeline.translation.evaluate.result import Evaluation, Translations
     from vidmt.pipeline.translation.train.result import TrainResult
@@ -100,7 +100,7 @@ class Pipeline:
         Returns:
             The numbers of clips that are new, fetched, missing and pending.
         """
-        from vidmt.pipeline.sources.fetch import fetch
+        from vidmt.pipeline.data.sources.fetch import fetch
 
         return fetch(self.workspace, self.inputs.whole_corpus, self.inputs.limit, retry)
 
@@ -120,8 +120,8 @@ class Pipeline:
         Returns:
             By feature, its store and the numbers of clips extracted, up to date and failed.
         """
-        from vidmt.pipeline.extract.files import add_videos, find_videos
-        from vidmt.pipeline.extract.step import extract
+        from vidmt.pipeline.features.extract.files import add_videos, find_videos
+        from vidmt.pipeline.features.extract.step import extract
 
         if not paths:
             return extract(self.workspace, self.corpus.clips.values(), features, spread)

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.streams import streams
 from vidmt.records import short_hash
 from vidmt.storage.files import read_json, write_json

@@ -16,8 +16,8 @@ from vidmt.pipeline.experiment import (
     evaluate_with_twin,
     run_experiment,
 )
-from vidmt.pipeline.extract.step import extract
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.features.extract.step import extract
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.translation.train.plan import check_twin_is_possible, make_plan
 from vidmt.records import short_hash
 from vidmt.results import Result

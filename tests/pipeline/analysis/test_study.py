@@ -8,7 +8,7 @@ from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.study import study as studies
 from vidmt.pipeline.analysis.study.designs import PRESETS, Design
 from vidmt.pipeline.analysis.study.tables import as_latex, as_markdown
-from vidmt.pipeline.importing import import_features
+from vidmt.pipeline.features.importing import import_features
 
 
 def complete(steps, name):

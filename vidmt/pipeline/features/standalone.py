@@ -10,8 +10,8 @@ from pydantic import JsonValue
 from vidmt.config import Config
 from vidmt.config_file import changed, overridden
 from vidmt.errors import VidmtError, some
-from vidmt.pipeline.extract.files import add_videos
-from vidmt.pipeline.extract.step import extract
+from vidmt.pipeline.features.extract.files import add_videos
+from vidmt.pipeline.features.extract.step import extract
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES, Features
 from vidmt.storage.store import FeatureStore

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from vidmt.pipeline.publisher import Publisher
+from vidmt.pipeline.features.publisher import Publisher
 from vidmt.storage.part_series import PARTS_PER_CORPUS
 from vidmt.storage.parts import own_files, part_folders
 from vidmt.storage.store import FeatureStore, stored_recipe

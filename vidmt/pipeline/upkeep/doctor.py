@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from vidmt.errors import VidmtError, require_extra
 from vidmt.models.hardware import choose_device, working_dtype
-from vidmt.pipeline.corpus.load import Corpus, load_corpus
-from vidmt.pipeline.extract.inference import load_extractor
-from vidmt.pipeline.network import is_url
-from vidmt.pipeline.sources.fetch import NAMED_SOURCES
+from vidmt.pipeline.data.corpus.load import Corpus, load_corpus
+from vidmt.pipeline.features.extract.inference import load_extractor
+from vidmt.pipeline.data.network import is_url
+from vidmt.pipeline.data.sources.fetch import NAMED_SOURCES
 from vidmt.pipeline.workspace import Workspace
 from vidmt.redaction import redact
 from vidmt.storage.ledger import State

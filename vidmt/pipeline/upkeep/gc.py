@@ -6,7 +6,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
 from vidmt.errors import VidmtError, some, unknown
-from vidmt.pipeline.publisher import Publisher
+from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.upkeep.compaction import copy_live_clips, wasteful_parts
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vidmt.errors import VidmtError
-from vidmt.pipeline.delimited import write_delimited
+from vidmt.pipeline.data.delimited import write_delimited
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES, LOOSE, SPLITS
 from vidmt.redaction import redact

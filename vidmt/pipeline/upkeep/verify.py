@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vidmt.errors import DamagedData
-from vidmt.pipeline.publisher import Publisher
+from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
 from vidmt.records import Reason, Recipe

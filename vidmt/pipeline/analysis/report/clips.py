@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vidmt.errors import ClipError
-from vidmt.pipeline.video.strip import strip
+from vidmt.pipeline.data.video.strip import strip
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace

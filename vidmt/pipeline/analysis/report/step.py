@@ -13,7 +13,7 @@ from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate
 from vidmt.pipeline.analysis.comparison import Comparison, compare
 from vidmt.pipeline.analysis.study.results import StudyRow, read_studies
 from vidmt.pipeline.analysis.study.tables import tabulate, text_of
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.pipeline.translation.translate.compatibility import stores_for
 from vidmt.pipeline.upkeep.status import status

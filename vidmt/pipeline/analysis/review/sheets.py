@@ -4,9 +4,9 @@ import random
 from pathlib import Path
 
 from vidmt.errors import VidmtError, unknown
-from vidmt.pipeline.delimited import write_delimited
-from vidmt.pipeline.inputs import Inputs
-from vidmt.pipeline.network import is_url
+from vidmt.pipeline.data.delimited import write_delimited
+from vidmt.pipeline.data.inputs import Inputs
+from vidmt.pipeline.data.network import is_url
 from vidmt.pipeline.translation.evaluate.step import evaluate
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, Sentence, short_hash

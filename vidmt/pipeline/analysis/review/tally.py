@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.review.sheets import COLUMNS, FORMAT
-from vidmt.pipeline.delimited import FORMULA_STARTS, read_delimited
+from vidmt.pipeline.data.delimited import FORMULA_STARTS, read_delimited
 from vidmt.pipeline.workspace import Workspace
 from vidmt.results import Result
 from vidmt.storage.files import read_json, require_format

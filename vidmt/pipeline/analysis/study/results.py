@@ -10,7 +10,7 @@ from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate
 from vidmt.pipeline.analysis.comparison import Comparison, compare
 from vidmt.pipeline.analysis.study.designs import NO_MASK, Cell
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.streams import required_features
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.records import Sentence

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vidmt.pipeline.analysis.bootstrap import Estimate
 from vidmt.pipeline.analysis.study.results import StudyRow
-from vidmt.pipeline.delimited import write_delimited
+from vidmt.pipeline.data.delimited import write_delimited
 from vidmt.storage.files import write_bytes
 
 Cell = str | int | float | None

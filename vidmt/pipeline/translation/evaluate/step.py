@@ -5,10 +5,10 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vidmt.errors import VidmtError, some
-from vidmt.pipeline.corpus.load import Corpus
-from vidmt.pipeline.corpus.overlap import check_overlap
-from vidmt.pipeline.corpus.videos import choose_dev
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.corpus.load import Corpus
+from vidmt.pipeline.data.corpus.overlap import check_overlap
+from vidmt.pipeline.data.corpus.videos import choose_dev
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.translation.evaluate.metrics import Scorer
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation, Translations
 from vidmt.pipeline.translation.text.languages import check_languages

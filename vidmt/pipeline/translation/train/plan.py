@@ -9,8 +9,8 @@ from vidmt.config import Config
 from vidmt.errors import VidmtError
 from vidmt.models.catalogue import is_plugin, text_model, translator_class
 from vidmt.models.plugins import source_digest
-from vidmt.pipeline.corpus.overlap import check_overlap
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.corpus.overlap import check_overlap
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.streams import required_features, streams
 from vidmt.pipeline.translation.text.languages import check_languages
 from vidmt.pipeline.translation.train import resolve

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from vidmt.errors import VidmtError
-from vidmt.pipeline.inputs import Inputs
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.translation.text.languages import written_without_spaces
 from vidmt.pipeline.translation.translate.compatibility import check_languages_match
 from vidmt.pipeline.translation.translate.translator import Translator

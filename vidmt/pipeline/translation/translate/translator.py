@@ -7,7 +7,7 @@ from pathlib import Path
 from vidmt.config_file import changed
 from vidmt.errors import VidmtError, some
 from vidmt.models.hardware import choose_device
-from vidmt.pipeline.corpus.rows import check_length
+from vidmt.pipeline.data.corpus.rows import check_length
 from vidmt.pipeline.features.standalone import extract_all, scratch_workspace
 from vidmt.pipeline.translation.batches import Example, Stores, available
 from vidmt.pipeline.translation.translate.compatibility import extraction_settings, stores_for

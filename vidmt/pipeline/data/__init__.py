@@ -1,0 +1,1 @@
+"""Corpora, the sources of their clips, and decoding."""

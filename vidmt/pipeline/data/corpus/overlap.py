@@ -1,0 +1,59 @@
+"""Refusing a training set that holds clips on which the model is then tuned or scored."""
+
+from collections.abc import Iterator
+from math import inf
+
+from vidmt.config import CorpusSettings
+from vidmt.errors import VidmtError, some
+from vidmt.pipeline.data.corpus.load import Corpus
+from vidmt.pipeline.data.corpus.videos import by_source_video, source_video
+from vidmt.records import Clip
+
+MAX_SHARED = 0.5  # of the shorter clip; neighbouring subtitles often overlap by a moment
+
+
+def check_overlap(corpus: Corpus, settings: CorpusSettings, split: str | None = None) -> None:
+    """Raise if train shares clips with `split`, or by default with any other split.
+
+    Two clips also count as one if they have different ids and show the same seconds of one video.
+    """
+    others = [name for name in ([split] if split else corpus.sentences) if name != "train"]
+    if settings.allow_overlap or not others:
+        return
+    train = {each.clip for each in corpus.sentences.get("train", [])}
+    for name in others:
+        clips = dict.fromkeys(each.clip for each in corpus.sentences.get(name, []))
+        shared = [clip for clip in clips if clip in train]
+        shared += _same_seconds(
+            [corpus.clips[clip] for clip in clips if clip not in train],
+            [corpus.clips[clip] for clip in train],
+        )
+        if shared:
+            raise VidmtError(
+                f"{len(shared):,} of the {len(clips):,} clips of {name} are also in train, so "
+                f"its scores would be too high: {some(shared)}. Take them out of one split, or "
+                "set corpus.allow_overlap = true"
+            )
+
+
+def _same_seconds(held_out: list[Clip], train: list[Clip]) -> Iterator[str]:
+    videos = by_source_video(held_out)
+    trained = by_source_video(clip for clip in train if source_video(clip) in videos)
+    for video, clips in trained.items():
+        # A sweep in order of time, which keeps only the clips that have not ended yet.
+        marked = [(*_seconds(c), c.id, True) for c in clips]
+        marked += [(*_seconds(c), c.id, False) for c in videos[video]]
+        playing: list[tuple[float, float, str, bool]] = []
+        twins: dict[str, str] = {}
+        for start, end, clip, in_train in sorted(marked):
+            playing = [each for each in playing if each[1] > start]
+            for began, ends, other, other_in_train in playing:
+                common, shorter = min(end, ends) - start, min(end - start, ends - began)
+                if in_train != other_in_train and (common == inf or common > MAX_SHARED * shorter):
+                    twins.setdefault(*((other, clip) if in_train else (clip, other)))
+            playing.append((start, end, clip, in_train))
+        yield from (f"{clip} (as {twin})" for clip, twin in twins.items())
+
+
+def _seconds(clip: Clip) -> tuple[float, float]:
+    return clip.start or 0.0, clip.end or inf

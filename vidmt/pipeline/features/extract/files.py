@@ -1,0 +1,92 @@
+"""Taking in video files that no corpus names: `vidmt extract PATH...`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from vidmt.errors import VidmtError, some
+from vidmt.pipeline.data.corpus.rows import check_clip_id
+from vidmt.pipeline.data.sources.base import Fetching, video_stem
+from vidmt.pipeline.data.sources.checker import Candidate, request
+from vidmt.pipeline.data.sources.fetch import start_fetching
+from vidmt.pipeline.data.sources.local import files_under
+from vidmt.pipeline.workspace import Workspace
+from vidmt.progress import log
+from vidmt.records import LOOSE, Clip
+from vidmt.storage.ledger import Download, State
+
+
+def find_videos(workspace: Workspace, paths: Iterable[Path]) -> dict[str, Path]:
+    """By clip id, which is the file's stem."""
+    videos: dict[str, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise VidmtError(f"{path}: no such file or folder")
+        inside = files_under(path, workspace.downloads) if path.is_dir() else []
+        files = [Path(file) for file in inside if video_stem(file)] if path.is_dir() else [path]
+        if not files:
+            raise VidmtError(f"{path} holds no video files")
+        for file in files:
+            check_clip_id(file.stem, str(file))
+            first = videos.setdefault(file.stem, file.parent.resolve() / file.name)
+            if first != file.parent.resolve() / file.name and not first.samefile(file):
+                raise VidmtError(f"{first} and {file} would both be clip '{file.stem}'; rename one")
+    return videos
+
+
+def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
+    """Check the files and enter them in the ledger; give the clips of those that are valid."""
+    with (
+        workspace.exclusive("features"),
+        workspace.ledger() as ledger,
+        start_fetching(workspace, ledger) as fetching,
+    ):
+        known = ledger.clips()
+        clips = {name: known.get(name, Clip(name, LOOSE)) for name in videos}
+        offers = [
+            (clips[name], [Candidate(path)])
+            for name, path in videos.items()
+            if not _unchanged(fetching, clips[name], path)
+        ]
+        outcomes = list(fetching.choose_all(LOOSE, offers))
+        for outcome in outcomes:
+            _refuse_if_taken(fetching, clips[outcome.clip], outcome, videos[outcome.clip])
+        ledger.add_clips(clips.values())
+        fetching.record(_with_source(fetching, outcome) for outcome in outcomes)
+    failures = {each.clip: each.message or "" for each in outcomes if each.state != State.DONE}
+    if len(failures) == len(clips):
+        raise VidmtError(some([*failures.values()], separator="\n"))
+    for message in failures.values():
+        log.warning(f"Passing over {message}")
+    return [clip for name, clip in clips.items() if name not in failures]
+
+
+def _unchanged(fetching: Fetching, clip: Clip, path: Path) -> bool:
+    earlier = fetching.earlier.get(clip.id, Download(clip.id, State.PENDING))
+    stamp = fetching.checker.stamp(str(path))
+    now = (State.DONE, fetching.workspace.portable(path), stamp, request(clip))
+    return (earlier.state, earlier.path, earlier.stamp, earlier.request) == now
+
+
+def _refuse_if_taken(fetching: Fetching, clip: Clip, outcome: Download, path: Path) -> None:
+    """A file may be replaced in its folder, or moved; another video may not take over its id."""
+    workspace, earlier = fetching.workspace, fetching.earlier.get(clip.id)
+    if earlier and earlier.digest and earlier.digest == outcome.digest:
+        return
+    if earlier and earlier.path:
+        holder = workspace.path(earlier.path)
+        if holder != path and (holder.parent != path.parent or holder.exists()):
+            raise VidmtError(f"{path}: the clip id '{clip.id}' is taken by {holder}; rename one")
+    elif clip.split != LOOSE:
+        named = [*workspace.config.videos.sources, *filter(None, [clip.location])]
+        if named and not any(path.is_relative_to(workspace.path(n).resolve()) for n in named):
+            raise VidmtError(
+                f"{path}: '{clip.id}' is a clip of the corpus, whose video the settings look for "
+                "elsewhere; rename the file, or add its folder to videos.sources"
+            )
+
+
+def _with_source(fetching: Fetching, outcome: Download) -> Download:
+    """A copy of a video that a source gave still counts as that source's."""
+    earlier = fetching.earlier.get(outcome.clip)
+    same = earlier and earlier.digest and earlier.digest == outcome.digest
+    return outcome._replace(source=earlier.source) if earlier and same else outcome
