@@ -10,7 +10,8 @@ from pydantic import JsonValue, ValidationError
 from vidmt.config import Config, TranslatorSettings
 from vidmt.errors import VidmtError, unknown
 from vidmt.hyperparameters import Section
-from vidmt.models.catalogue import BUILT_IN_FIELDS, is_plugin
+from vidmt.models.catalogue import BUILT_IN_FIELDS
+from vidmt.models.plugins import is_plugin
 from vidmt.redaction import redact
 from vidmt.text_files import read_text
 

@@ -93,6 +93,7 @@ class Recipe:
     precision: str | None = None
     boxes: int | None = None
     proposals: int | None = None
+    code: str | None = None  # a digest of the source of a user's own extractor
 
     @property
     def imported(self) -> bool:

@@ -5,10 +5,12 @@ import os
 import signal
 import sqlite3
 import sys
+from typing import Annotated
 
 import typer
 
-from vidmt.cli import deploying, start, steps, studies, translating, upkeep
+import vidmt
+from vidmt.cli import deploying, runs, start, steps, studies, translating, upkeep
 from vidmt.errors import VidmtError
 from vidmt.interrupts import Interrupt, handled_by
 from vidmt.redaction import redact
@@ -22,7 +24,7 @@ PANELS = {
     "Did the video help?": (studies.report, studies.study, studies.review),
     "Text": (translating.translate, translating.score, translating.mask),
     "Deployments": (deploying.serve, deploying.deploy),
-    "Upkeep": (upkeep.status, upkeep.verify, upkeep.doctor, upkeep.gc),
+    "Upkeep": (runs.runs, upkeep.status, upkeep.verify, upkeep.doctor, upkeep.gc),
 }
 
 app = typer.Typer(
@@ -34,6 +36,21 @@ app = typer.Typer(
 for panel, commands in PANELS.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"vidmt {vidmt.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

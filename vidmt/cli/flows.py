@@ -7,7 +7,7 @@ from typing import Any
 from vidmt.cli.options import open_workspace
 
 
-def run_flow(flow: str, folder: Path, overrides: list[str] | None, **parameters: Any) -> Any:
+def run_flow(flow: str, folder: Path | None, overrides: list[str] | None, **parameters: Any) -> Any:
     """`flow` is "module:function" in `vidmt.flows`, imported once Prefect is set up."""
     from vidmt.flows.secrets import hide
     from vidmt.flows.session import prefect_session

@@ -41,10 +41,10 @@ def open_workspace(
 def _enclosing_workspace() -> Path:
     """Settings can name code to run, so another user's, as in /tmp, are not taken up by chance."""
     from vidmt.config_file import CONFIG_NAME
-    from vidmt.pipeline.workspace import LEDGER_NAME
+    from vidmt.pipeline.folders import LEDGER
 
     here = Path.cwd()
-    if (here / CONFIG_NAME).exists() or (here / LEDGER_NAME).exists():
+    if (here / CONFIG_NAME).exists() or LEDGER.find(here).exists():
         return here
     owners = (os.getuid(), here.stat().st_uid)
     files = (folder / CONFIG_NAME for folder in here.parents)

@@ -1,6 +1,5 @@
 """Commands that run the pipeline or one of its steps."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -73,8 +72,6 @@ def extract(
     as_json: Json = False,
 ) -> None:
     """Store the features of the corpus's clips, or of any video files."""
-    # torch's idle threads would spin on cores that the decoders can use.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     names = [name.strip() for name in features.split(",")] if features else None
     if paths and not names:
         in_file = open_workspace(folder, None, need_config=False).config.features.model_fields_set

@@ -2,47 +2,31 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vidmt.cli.output import table
 
 if TYPE_CHECKING:
     from vidmt.pipeline.upkeep.doctor import Finding
     from vidmt.pipeline.upkeep.gc import Collection
+    from vidmt.pipeline.upkeep.status import Status
     from vidmt.pipeline.upkeep.verify import Verification
 
-Result = dict[str, Any]
 
-
-def status(result: Result) -> None:
-    features = result["features"]
-    if not result["splits"]:
+def status(result: Status) -> None:
+    if not result.splits:
         print("No clips are on record yet; `vidmt fetch` enters them.")
-    table(
-        ["split", "clips", "fetched", "missing", "pending", *features],
-        (
-            [split, *counts.values(), *(each["clips"].get(split, 0) for each in features.values())]
-            for split, counts in result["splits"].items()
-        ),
-    )
-    table(["source", "clips"], result["sources"].items())
-    table(
-        ["no video", "clips", "example"],
-        ([why, *e.values()] for why, e in result["reasons"].items()),
-    )
-    table(
-        ["feature", "store", "clips", "failed"],
-        (
-            [
-                name,
-                e["store"],
-                sum(e["clips"].values()),
-                ", ".join(f"{n} {why}" for why, n in e["failed"].items()),
-            ]
-            for name, e in features.items()
-        ),
-    )
-    table(["run", "state"], result["runs"].items())
+    header, *rows = result.by_split()
+    table(map(str, header), rows)
+    table(["source", "clips"], result.sources.items())
+    reasons = ([why, each.clips, each.example] for why, each in result.reasons.items())
+    table(["no video", "clips", "example"], reasons)
+    stores = []
+    for name, each in result.features.items():
+        failed = ", ".join(f"{count} {why}" for why, count in each.failed.items())
+        stores.append([name, each.store, sum(each.clips.values()), failed])
+    table(["feature", "store", "clips", "failed"], stores)
+    table(["run", "state"], result.runs.items())
 
 
 def verify(result: Verification) -> None:

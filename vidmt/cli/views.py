@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from vidmt.pipeline.analysis.review.sheets import Sheet
     from vidmt.pipeline.analysis.review.tally import Edits, Preferences
     from vidmt.pipeline.analysis.run_table import RunSummary
+    from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.demo.senses import DemoResult
     from vidmt.pipeline.experiment import RunResult
     from vidmt.pipeline.features.extract.step import ExtractResult
     from vidmt.pipeline.features.importing import ImportResult
-    from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.study import StudyResult
     from vidmt.pipeline.translation.evaluate.metrics import FileScores
     from vidmt.pipeline.translation.evaluate.result import Evaluation

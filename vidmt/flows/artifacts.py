@@ -4,23 +4,20 @@ from prefect.artifacts import create_markdown_artifact
 
 from vidmt.pipeline.analysis.report.step import Report
 from vidmt.pipeline.analysis.study.tables import Table, as_markdown, tabulate
+from vidmt.pipeline.features.coverage import measure_coverage
 from vidmt.pipeline.study import StudyResult
 from vidmt.pipeline.translation.evaluate.result import Evaluation
-from vidmt.pipeline.upkeep.status import status
 from vidmt.pipeline.workspace import Workspace
 
 
 def attach_coverage(workspace: Workspace) -> None:
-    found = status(workspace)
-    features = found["features"]
-    splits = [["Split", "Clips", "Fetched", "Missing", "Pending", *features]] + [
-        [split, *counts.values(), *(each["clips"].get(split, 0) for each in features.values())]
-        for split, counts in found["splits"].items()
+    coverage = measure_coverage(workspace)
+    reasons: Table = [
+        ["no video", "clips"],
+        *([why, e.clips] for why, e in coverage.reasons.items()),
     ]
-    reasons = [["No video", "Clips"]] + [
-        [why, each["clips"]] for why, each in found["reasons"].items()
-    ]
-    create_markdown_artifact(f"{as_markdown(splits)}\n{as_markdown(reasons)}", key="coverage")
+    tables = f"{as_markdown(coverage.by_split())}\n{as_markdown(reasons)}"
+    create_markdown_artifact(tables, key="coverage")
 
 
 def attach_report(report: Report, evaluation: Evaluation) -> None:

@@ -12,12 +12,18 @@ from vidmt.flows import stages
 from vidmt.flows.artifacts import attach_coverage
 from vidmt.flows.secrets import redacting_errors
 from vidmt.flows.stages import Stage
-from vidmt.flows.tasks import guarded, open_steps
+from vidmt.flows.tasks import guarded, open_pipeline
+from vidmt.pipeline.experiment import RunResult
 from vidmt.pipeline.freshness import Freshness
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 
 REFRESHED = "vidmt.features.refreshed"
+
+
+class RefreshResult(RunResult):
+    changed: int  # clips, since the last training
+    share: float
 
 
 @flow(name="vidmt-run")
@@ -26,7 +32,7 @@ def run_flow(
     overrides: list[str] | None = None,
     limit: int | None = None,
     elsewhere: list[Stage] | None = None,
-) -> dict[str, Any]:
+) -> RunResult:
     """Fetch, extract, train, evaluate and report. Stages `elsewhere` go to their own pools."""
     chain = _Chain(workspace, overrides, limit, elsewhere or [])
     with redacting_errors():
@@ -36,16 +42,16 @@ def run_flow(
 @flow(name="vidmt-refresh")
 def refresh_flow(
     workspace: str, overrides: list[str] | None = None, elsewhere: list[Stage] | None = None
-) -> dict[str, Any]:
+) -> RefreshResult:
     """Retry the missing clips that are due, extract what is new, and say how much has changed."""
     chain = _Chain(workspace, overrides, None, elsewhere or [])
     with redacting_errors():
-        results, freshness = chain.gather_features(), Freshness(chain.steps)
+        results, freshness = chain.gather_features(), Freshness(chain.pipeline.inputs)
     change = {"changed": freshness.changed, "share": freshness.share}
     log.info("{changed:,} clips ({share:.2%}) changed since the last training.".format(**change))
-    resource = event_resource(chain.steps.workspace, freshness.calls_for_training)
+    resource = event_resource(chain.pipeline.workspace, freshness.calls_for_training)
     emit_event(REFRESHED, resource, payload=change)
-    return results | change
+    return RefreshResult(**dict(results), changed=freshness.changed, share=freshness.share)
 
 
 @flow(name="vidmt-step", flow_run_name="{step}")
@@ -55,13 +61,13 @@ def step_flow(
     overrides: list[str] | None = None,
     limit: int | None = None,
     options: dict[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> Any:
     """One command's `--flow`."""
-    steps = open_steps(workspace, overrides, limit)
+    pipeline = open_pipeline(workspace, overrides, limit)
     if step == "extract":
-        return stages.extract(steps, **options or {})[step]
+        return stages.extract(pipeline, **options or {}).extract
     with guarded():
-        return getattr(steps, step)(**options or {})
+        return getattr(pipeline, step)(**options or {})
 
 
 def event_resource(workspace: Workspace, retrain: bool) -> dict[str, str]:
@@ -79,20 +85,22 @@ class _Chain:
     elsewhere: list[Stage]
 
     def __post_init__(self) -> None:
-        self.steps = open_steps(self.workspace, self.overrides, self.limit)
+        self.pipeline = open_pipeline(self.workspace, self.overrides, self.limit)
 
-    def gather_features(self) -> dict[str, Any]:
-        results = self.run("fetch") | self.run("extract") if self.steps.needs_videos else {}
-        attach_coverage(self.steps.workspace)
+    def gather_features(self) -> RunResult:
+        results = (
+            self.run("fetch") | self.run("extract") if self.pipeline.needs_videos else RunResult()
+        )
+        attach_coverage(self.pipeline.workspace)
         return results
 
-    def run(self, stage: Stage) -> dict[str, Any]:
+    def run(self, stage: Stage) -> RunResult:
         if stage not in self.elsewhere:
-            return getattr(stages, stage)(self.steps)
+            return getattr(stages, stage)(self.pipeline)
         parameters = {"workspace": self.workspace, "overrides": self.overrides, "limit": self.limit}
         ended: Any = run_deployment(
-            f"vidmt-{stage}/{self.steps.workspace.name}", parameters=parameters
+            f"vidmt-{stage}/{self.pipeline.workspace.name}", parameters=parameters
         )
         if not ended.state.is_completed():
             raise VidmtError(f"{stage} ended as {ended.state.name}: {ended.state.message}")
-        return {}
+        return RunResult()

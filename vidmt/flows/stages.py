@@ -1,16 +1,18 @@
 """Fetching, extraction and training, each a flow that can have a work pool of its own."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from prefect import flow
 
 from vidmt.config import Feature
 from vidmt.flows.artifacts import attach_coverage, attach_report
 from vidmt.flows.cluster import on_ray
-from vidmt.flows.tasks import as_task, open_steps
-from vidmt.pipeline.freshness import Freshness
+from vidmt.flows.tasks import as_task, open_pipeline
 from vidmt.pipeline.api import Pipeline
+from vidmt.pipeline.experiment import RunResult
+from vidmt.pipeline.freshness import Freshness
 from vidmt.progress import log
 
 Stage = Literal["fetch", "extract", "train"]
@@ -22,11 +24,11 @@ def fetch_flow(
     overrides: list[str] | None = None,
     limit: int | None = None,
     retry: bool = False,
-) -> dict[str, Any]:
+) -> RunResult:
     """Get the clips that are new or due; with `retry`, try all that are missing."""
-    steps = open_steps(workspace, overrides, limit)
-    result = fetch(steps, retry=retry)
-    attach_coverage(steps.workspace)
+    pipeline = open_pipeline(workspace, overrides, limit)
+    result = fetch(pipeline, retry=retry)
+    attach_coverage(pipeline.workspace)
     return result
 
 
@@ -36,11 +38,11 @@ def extract_flow(
     overrides: list[str] | None = None,
     limit: int | None = None,
     features: list[Feature] | None = None,
-) -> dict[str, Any]:
+) -> RunResult:
     """Store the features that are lacking."""
-    steps = open_steps(workspace, overrides, limit)
-    result = extract(steps, features=features)
-    attach_coverage(steps.workspace)
+    pipeline = open_pipeline(workspace, overrides, limit)
+    result = extract(pipeline, features=features)
+    attach_coverage(pipeline.workspace)
     return result
 
 
@@ -50,34 +52,31 @@ def train_flow(
     overrides: list[str] | None = None,
     limit: int | None = None,
     only_if_changed: bool = False,
-) -> dict[str, Any]:
+) -> RunResult:
     """Train and evaluate the model and its twin, and write the report."""
-    steps = open_steps(workspace, overrides, limit)
+    pipeline = open_pipeline(workspace, overrides, limit)
     # Refreshes that end during a training each ask for another, which may by now be needless.
-    if only_if_changed and not Freshness(steps).calls_for_training:
+    return train(pipeline, only_if_changed)
+
+
+def fetch(pipeline: Pipeline, retry: bool = False) -> RunResult:
+    return RunResult(fetch=as_task("fetch", partial(pipeline.fetch, retry)))
+
+
+def extract(
+    pipeline: Pipeline, features: Sequence[str] | None = None, paths: Sequence[str] = ()
+) -> RunResult:
+    spread = on_ray if pipeline.config.extraction.cluster else None
+    return RunResult(extract=as_task("extract", partial(pipeline.extract, features, paths, spread)))
+
+
+def train(pipeline: Pipeline, only_if_changed: bool = False) -> RunResult:
+    freshness = Freshness(pipeline.inputs)  # first, so that what arrives meanwhile counts as new
+    if only_if_changed and not freshness.calls_for_training:
         log.info("The features have changed too little since the last training.")
-        return {}
-    return train(steps)
-
-
-def fetch(steps: Steps, **options: Any) -> dict[str, Any]:
-    return {"fetch": as_task("fetch", partial(steps.fetch, **options))}
-
-
-def extract(steps: Steps, **options: Any) -> dict[str, Any]:
-    spread = on_ray if steps.workspace.config.extraction.cluster else None
-    return {"extract": as_task("extract", partial(steps.extract, spread=spread, **options))}
-
-
-def train(steps: Steps) -> dict[str, Any]:
-    freshness = Freshness(steps)  # first, so that what arrives meanwhile still counts as new
-    results = {"train": as_task("train", steps.train)}
-    run = results["train"]["run"]
-    results["evaluate"] = as_task("evaluate", partial(steps.evaluate, run))
-    if steps.workspace.streams and steps.workspace.config.study.twin:
-        twin = as_task("train twin", partial(steps.train_twin, run))
-        results["twin"] = as_task("evaluate twin", partial(steps.evaluate, twin["run"]))
-    results["report"] = as_task("report", partial(steps.report, run))
-    attach_report(results["report"], results["evaluate"])
+        return RunResult()
+    result = pipeline.experiment(as_task)
+    assert result.report and result.evaluate
+    attach_report(result.report, result.evaluate)
     freshness.mark_trained()
-    return results
+    return result

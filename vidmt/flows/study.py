@@ -3,7 +3,7 @@
 from prefect import flow
 
 from vidmt.flows.artifacts import attach_study
-from vidmt.flows.tasks import as_task, open_steps
+from vidmt.flows.tasks import as_task, open_pipeline
 from vidmt.pipeline.study import StudyResult
 
 
@@ -11,6 +11,6 @@ from vidmt.pipeline.study import StudyResult
 def study_flow(
     workspace: str, overrides: list[str] | None = None, limit: int | None = None, name: str = "grid"
 ) -> StudyResult:
-    result = open_steps(workspace, overrides, limit).study(name, as_task)
+    result = open_pipeline(workspace, overrides, limit).study(name, as_task)
     attach_study(result)
     return result

@@ -20,16 +20,14 @@ from vidmt.progress import log
 Result = TypeVar("Result")
 
 
-def open_steps(folder: str, overrides: list[str] | None, limit: int | None = None) -> Steps:
+def open_pipeline(folder: str, overrides: list[str] | None, limit: int | None = None) -> Pipeline:
     """Nobody watches a deployment, so it waits for other writers, and logs to Prefect's UI."""
-    overrides = reveal(overrides)
-    if not deployment.id:
-        return Steps.open(folder, overrides, limit)
-    log.setLevel(logging.INFO)
-    log.handlers = [APILogHandler()]
-    log.handlers[0].addFilter(redact_record)
-    workspace = Workspace.open(folder, overrides, need_config=True)
-    return Steps(replace(workspace, blocking=True), limit)
+    workspace = Workspace.open(folder, reveal(overrides), need_config=bool(deployment.id))
+    if deployment.id:
+        log.setLevel(logging.INFO)
+        log.handlers = [APILogHandler()]
+        log.handlers[0].addFilter(redact_record)
+    return Pipeline(replace(workspace, blocking=bool(deployment.id)), limit=limit)
 
 
 @contextmanager

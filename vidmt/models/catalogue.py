@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from vidmt.errors import VidmtError, unknown
 from vidmt.hyperparameters import ModelConfig
-from vidmt.models.plugins import import_class
+from vidmt.models.plugins import import_class, is_plugin
 from vidmt.models.translators import configs
 
 if TYPE_CHECKING:
@@ -35,11 +35,6 @@ TRANSLATORS = {
     "best": Listing("best:Best", configs.BestConfig, ["objects"], "best"),
 }
 BUILT_IN_FIELDS = {field for each in TRANSLATORS.values() for field in each.config.model_fields}
-
-
-def is_plugin(model: str) -> bool:
-    """Whether this names a user's own class, as "package.module:Class"."""
-    return ":" in model
 
 
 def translator_class(model: str) -> "type[TranslationModel]":

@@ -20,10 +20,10 @@ from vidmt.records import SPLITS
 if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.step import Report
     from vidmt.pipeline.analysis.run_table import RunSummary
+    from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.experiment import Runner, RunResult
     from vidmt.pipeline.features.extract.step import ExtractResult
     from vidmt.pipeline.features.extract.work import Spread
-    from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.study import StudyResult
     from vidmt.pipeline.translation.evaluate.result import Evaluation, Translations
     from vidmt.pipeline.translation.train.result import TrainResult
@@ -221,8 +221,11 @@ class Pipeline:
         Returns:
             The result of each step.
         """
-        gathered = {"fetch": self.fetch(), "extract": self.extract()} if self.needs_videos else {}
-        return self.experiment().model_copy(update=gathered)
+        from vidmt.pipeline.experiment import RunResult
+
+        if not self.needs_videos:
+            return self.experiment()
+        return RunResult(fetch=self.fetch(), extract=self.extract()) | self.experiment()
 
     def study(self, name: str = "grid", runner: "Runner | None" = None) -> "StudyResult":
         """Trains models x streams x masks x settings x seeds, each with its twin.

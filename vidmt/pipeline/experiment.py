@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from vidmt.pipeline.analysis.report.step import Report, report_run
-from vidmt.pipeline.features.extract.step import ExtractResult
 from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.data.sources.fetch import FetchResult
+from vidmt.pipeline.features.extract.step import ExtractResult
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation
 from vidmt.pipeline.translation.evaluate.step import evaluate
 from vidmt.pipeline.translation.train.plan import Plan, check_twin_is_possible, make_plan
@@ -52,6 +52,9 @@ class RunResult(Result):
     evaluate: Evaluation | None = optional()
     twin: Evaluation | None = optional()
     report: Report | None = optional()
+
+    def __or__(self, later: "RunResult") -> "RunResult":
+        return self.model_copy(update={name: done for name, done in later if done is not None})
 
 
 def prepare(inputs: Inputs) -> Plan:

@@ -9,6 +9,7 @@ from vidmt.pipeline.analysis.report.step import report_run
 from vidmt.pipeline.analysis.study.designs import Cell, design, seeds
 from vidmt.pipeline.analysis.study.results import StudyRow, summarize, write_rows
 from vidmt.pipeline.analysis.study.tables import write_tables
+from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.experiment import (
     Experiment,
     Runner,
@@ -17,7 +18,6 @@ from vidmt.pipeline.experiment import (
     run_experiment,
 )
 from vidmt.pipeline.features.extract.step import extract
-from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.translation.train.plan import check_twin_is_possible, make_plan
 from vidmt.records import short_hash
 from vidmt.results import Result

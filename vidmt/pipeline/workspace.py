@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from pydantic import JsonValue
 
 from vidmt.config import Config
-from vidmt.config_file import CONFIG_NAME, load_config
+from vidmt.config_file import CONFIG_NAME, changed, load_config
 from vidmt.errors import VidmtError, unknown
-from vidmt.models.catalogue import default_streams
+from vidmt.models.plugins import is_plugin, source_digest
 from vidmt.pipeline import folders
 from vidmt.progress import log
 from vidmt.records import FEATURES, Recipe
@@ -49,12 +50,11 @@ class Workspace:
             raise VidmtError(f"{root} has no {CONFIG_NAME}; pass -C DIR, or run `vidmt init DIR`")
         return cls(root, load_config(root / CONFIG_NAME, overrides))
 
-    def varied(self, **changes: Any) -> "Workspace":
-        """Under other settings: each change is a value, or a section's changed keys."""
-        table = self.config.model_dump(exclude_unset=True)
-        for name, change in changes.items():
-            table[name] = table.get(name, {}) | change if isinstance(change, dict) else change
-        return replace(self, config=Config.model_validate(table))
+    def with_settings(
+        self, settings: Mapping[str, JsonValue], origin: str = "settings"
+    ) -> "Workspace":
+        """The same folder with some settings replaced, by their dotted keys."""
+        return replace(self, config=changed(self.config, settings, origin))
 
     @property
     def name(self) -> str:
@@ -130,26 +130,6 @@ class Workspace:
     def lock_file(self, resource: str) -> Path:
         return folders.LOCKS.claim(self.root) / resource
 
-    @property
-    def streams(self) -> list[str]:
-        """The features that the translator reads."""
-        translator = self.config.translator
-        if translator.streams is None:
-            return default_streams(translator.model)
-        return [feature for feature in FEATURES if feature in translator.streams]
-
-    @property
-    def required_features(self) -> list[str]:
-        """Those without which a clip is dropped."""
-        translator = self.config.translator
-        return list(translator.drop_without or self.streams) if translator.missing == "drop" else []
-
-    @property
-    def features(self) -> list[str]:
-        """The features that have a section in the settings, and those the translator reads."""
-        wanted = {*self.config.features.model_fields_set, *self.streams, *self.required_features}
-        return [feature for feature in FEATURES if feature in wanted]
-
     @cached_property
     def _recipes(self) -> dict[str, Recipe]:
         return {}
@@ -164,6 +144,8 @@ class Workspace:
                 fields = settings.model_dump() | {"weights": self._identify(settings.weights)}
                 if (local := self.path(settings.model)).is_file():  # a detectron2 config
                     fields["model"] = f"{local.name}@{short_digest(local)}"
+                elif is_plugin(settings.model):
+                    fields["code"] = source_digest(settings.model)
                 recipe = Recipe(feature, **fields)
             self._recipes[feature] = recipe
         return self._recipes[feature]
@@ -261,7 +243,16 @@ class Workspace:
 def open_features(
     workspace: Path | str, feature: str, overrides: Iterable[str] = ()
 ) -> FeatureStore:
-    """A feature's store, as a mapping from clip id. `overrides` are settings, as for `--set`."""
+    """Opens stored features for reading. This needs neither torch nor write access.
+
+    Args:
+        workspace: The folder that they were extracted or imported into.
+        feature: "appearance", "motion" or "objects".
+        overrides: Settings, as for `--set`, if the store was made under others than vidmt.toml's.
+
+    Returns:
+        A mapping from clip id to `Features`, as the store stands now.
+    """
     opened = Workspace.open(workspace, list(overrides))
     wanted = opened.store_meant(feature)
     store = opened.store(wanted)

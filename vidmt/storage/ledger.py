@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from pathlib import Path
@@ -38,6 +38,11 @@ COMMIT;
 # Made on first use, since ledgers of 0.1 and 0.2 lack it.
 PART_NUMBERS = "CREATE TABLE IF NOT EXISTS part_numbers (store TEXT PRIMARY KEY, last INTEGER)"
 
+SUSPECT = "{0} GLOB '*[?;=]*' OR {0} GLOB '*://*[@#]*'"
+SUSPECT_MESSAGES = (
+    "SELECT clip, message, request FROM downloads "
+    "WHERE message GLOB '*[@?;=]*' OR (message NOT NULL AND request GLOB '*[@?]*')"
+)
 # A commit waits for the disk and shuts readers out, so downloads that come quickly share one.
 MAX_SHARE_OF_TIME_COMMITTING = 0.1
 
@@ -191,6 +196,17 @@ class Ledger:
         sql = "SELECT clip, digest FROM extractions WHERE store = ? AND state = ?"
         return dict(self._query(sql, store, state))
 
+    def replaced(self, store: str, except_from: str) -> list[str]:
+        """The stored clips whose video is now another, unless it comes from that source."""
+        rows = self._query(
+            "SELECT clip FROM extractions JOIN downloads USING (clip) WHERE store = ? "
+            "AND extractions.state = 'done' AND extractions.digest != downloads.digest "
+            "AND source IS NOT ?",
+            store,
+            except_from,
+        )
+        return [clip for (clip,) in rows]
+
     def extraction_groups(self, store: str) -> list[tuple[str | None, State, str | None, int]]:
         """A store's clips, as (split, state, reason, count)."""
         return self._query(
@@ -243,8 +259,44 @@ class Ledger:
         with self._transaction():
             self._db.execute("REPLACE INTO archives VALUES (?,?)", [name, json.dumps(members)])
 
-    def query(self, sql: str, *parameters: object) -> list[Any]:
-        return self._query(sql, *parameters)
+    def rewrite_urls(
+        self, location: Callable[[str], str], message: Callable[[str, str], str]
+    ) -> None:
+        """Passes what may hold a URL's secret through a function. Dates and counts stay.
+
+        `message` also gets the clip's location. If nothing changes, nothing is written.
+        """
+
+        def request(text: str) -> str:
+            span, _, rest = text.partition(" ")
+            return f"{span} {location(rest)}"
+
+        def archive(text: str) -> str:
+            url, _, version = text.rpartition(" ")
+            return f"{location(url)} {version}"
+
+        changes = [
+            ("downloads", "clip", "message", clip, clean)
+            for clip, text, asked in self._query(SUSPECT_MESSAGES)
+            if (clean := message(text, (asked or "").partition(" ")[2])) != text
+        ]
+        for table, key, column, rewrite in [
+            ("clips", "id", "location", location),
+            ("downloads", "clip", "request", request),
+            ("archives", "name", "name", archive),
+        ]:
+            rows = self._query(
+                f"SELECT {key}, {column} FROM {table} WHERE {SUSPECT.format(column)}"
+            )
+            changes += [
+                (table, key, column, r, new) for r, old in rows if (new := rewrite(old)) != old
+            ]
+        if changes:
+            with self._transaction():
+                for table, key, column, row, new in changes:
+                    sql = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {key} = ?"
+                    self._db.execute(sql, [new, row])
+            self._query("VACUUM")  # rows that 0.2.0 replaced are still in the file's free pages
 
     def _query(self, sql: str, *parameters: object) -> list[Any]:
         """All rows are fetched at once, since writers wait for as long as a query is open."""

@@ -2,9 +2,11 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -70,6 +72,13 @@ class FeatureStore(Mapping[str, Features]):
 
     def __getitem__(self, clip: str) -> Features:
         return Features(**{array: self.read(clip, array) for array in self._part_of(clip).arrays})
+
+    def without(self, clips: Collection[str]) -> Self:
+        """A view in which these clips count as never stored."""
+        view, hidden = copy(self), set(clips)
+        if hidden:
+            view._homes = {clip: part for clip, part in self._homes.items() if clip not in hidden}
+        return view
 
     def entry(self, clip: str) -> Entry:
         return Entry._make(self._part_of(clip).clips[clip] or ())

@@ -1,13 +1,13 @@
 """What a step works on: a workspace with its settings, and its corpus as `--limit` cuts it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from pydantic import JsonValue
 
 from vidmt.config import Config
-from vidmt.config_file import CONFIG_NAME, changed, load_config
+from vidmt.config_file import CONFIG_NAME, load_config
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.corpus.load import Corpus, load_corpus
 from vidmt.pipeline.workspace import Workspace
@@ -64,9 +64,8 @@ class Inputs:
 
     def with_settings(self, settings: Mapping[str, JsonValue], origin: str) -> "Inputs":
         """The same workspace under other settings. The corpus is read again only if it differs."""
-        config = changed(self.config, settings, origin)
-        inputs = Inputs(replace(self.workspace, config=config), self.limit)
-        if config.corpus == self.config.corpus:
+        inputs = Inputs(self.workspace.with_settings(settings, origin), self.limit)
+        if inputs.config.corpus == self.config.corpus:
             loaded = vars(self).keys() & {"whole_corpus", "corpus"}
             vars(inputs).update({name: vars(self)[name] for name in loaded})
         return inputs

@@ -17,6 +17,7 @@ from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log, progress_bar
 from vidmt.records import PADDING_LABEL, Features, Recipe
+from vidmt.results import Result
 from vidmt.storage.shards import checksum
 
 SUFFIXES = (".npy", ".npz")
@@ -27,7 +28,14 @@ SHAPE_SAMPLE = 9  # files that vote on the shape of a new store
 Loader = Callable[[], bytes]
 
 
-def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str, Any]:
+class ImportResult(Result):
+    store: str
+    imported: int
+    unchanged: int
+    refused: dict[str, str]  # why, by file
+
+
+def import_features(workspace: Workspace, feature: str, path: Path) -> ImportResult:
     """Valid files are stored even if others are refused; the result names those."""
     recipe = workspace.recipe(feature)
     if not recipe.imported:
@@ -62,7 +70,7 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> dict[str,
     if not stored + unchanged:
         problems = some([f"{name}: {why}" for name, why in refused.items()], separator="\n  ")
         raise VidmtError(f"nothing in {path} could be imported:\n  {problems}")
-    return {"store": recipe.name, "imported": stored, "unchanged": unchanged, "refused": refused}
+    return ImportResult(store=recipe.name, imported=stored, unchanged=unchanged, refused=refused)
 
 
 @contextmanager

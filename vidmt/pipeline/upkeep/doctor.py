@@ -12,9 +12,10 @@ from urllib.parse import urlsplit
 from vidmt.errors import VidmtError, require_extra
 from vidmt.models.hardware import choose_device, working_dtype
 from vidmt.pipeline.data.corpus.load import Corpus, load_corpus
-from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.data.network import is_url
 from vidmt.pipeline.data.sources.fetch import NAMED_SOURCES
+from vidmt.pipeline.features.extract.inference import load_extractor
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
 from vidmt.redaction import redact
 from vidmt.storage.ledger import State
@@ -65,7 +66,10 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
     if workspace.config.extraction.cluster:
         checks["Ray"] = _ray
     checks["device"] = partial(_device, workspace)
-    checks |= {f"{name} weights": partial(_weights, workspace, name) for name in workspace.features}
+    checks |= {
+        f"{name} weights": partial(_weights, workspace, name)
+        for name in wanted_features(workspace.config)
+    }
     checks["locks"] = partial(_locks, workspace)
     checks["disk"] = partial(
         _disk, workspace, corpus, downloads or "kinetics-mirror" in videos.sources
@@ -155,7 +159,9 @@ def _disk(workspace: Workspace, corpus: Corpus, downloads: bool) -> str:
     with workspace.ledger(create=False) as ledger:
         fetched = {clip for clip, each in ledger.downloads().items() if each.state == State.DONE}
     needed = downloads * VIDEO_BYTES_PER_SECOND * seconds_without(fetched)
-    for recipe in map(workspace.recipe, [] if is_remote(workspace.stores) else workspace.features):
+    for recipe in map(
+        workspace.recipe, [] if is_remote(workspace.stores) else wanted_features(workspace.config)
+    ):
         row_bytes = 2 * TYPICAL_WIDTHS[recipe.feature] * (recipe.boxes or 1)
         needed += row_bytes * (recipe.fps or 0) * seconds_without(set(workspace.store(recipe.name)))
     folder = next(each for each in (workspace.root, *workspace.root.parents) if each.exists())

@@ -1,65 +1,26 @@
-"""Coverage and reasons, from the ledger alone, so that the answer is quick at any size."""
+"""The `status` command: coverage, runs, and the list of missing clips."""
 
 import re
-from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.delimited import write_delimited
+from vidmt.pipeline.features.coverage import Coverage, measure_coverage
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import FEATURES, LOOSE, SPLITS
 from vidmt.redaction import redact
-from vidmt.storage.ledger import COLUMN_OF, Download, Ledger, State
+from vidmt.storage.ledger import Download
 
 MISSING_HEADER = ["clip", "split", "state", "reason", "source", "attempts", "message", "date"]
 
 
-def status(workspace: Workspace) -> dict[str, Any]:
-    splits: dict[str, Counter[str]] = defaultdict(
-        lambda: Counter(clips=0, fetched=0, missing=0, pending=0)
-    )
-    sources: Counter[str] = Counter()
-    reasons: dict[str, dict[str, Any]] = {}
-    with workspace.ledger(create=False) as ledger:
-        for split, state, source, reason, count, message in ledger.download_groups():
-            splits[split].update({"clips": count, COLUMN_OF[state]: count})
-            if state == State.DONE:
-                sources[source] += count
-            elif reason:
-                example = message and redact(message)  # 0.2 kept whole URLs
-                reasons.setdefault(reason, {"clips": 0, "example": example})["clips"] += count
-        features = {name: _coverage(ledger, store) for name, store in _stores(workspace).items()}
-    return {
-        "splits": {split: dict(splits[split]) for split in (*SPLITS, LOOSE) if split in splits},
-        "sources": dict(sources.most_common()),
-        "reasons": dict(sorted(reasons.items(), key=lambda item: -item[1]["clips"])),
-        "features": features,
-        "runs": {
-            run.name: "finished" if run.finished else "unfinished" for run in workspace.runs.all()
-        },
-    }
+class Status(Coverage):
+    runs: dict[str, str]  # "finished" or "unfinished"
 
 
-def _stores(workspace: Workspace) -> dict[str, str]:
-    stores = {name: workspace.store_meant(name) for name in FEATURES}
-    return {
-        name: store
-        for name, store in stores.items()
-        if name in workspace.features or store in workspace.store_names(name)
-    }
-
-
-def _coverage(ledger: Ledger, store: str) -> dict[str, Any]:
-    done: Counter[str] = Counter()
-    failed: Counter[str] = Counter()
-    for split, state, reason, count in ledger.extraction_groups(store):
-        if state == State.DONE:
-            done[split or "other"] += count
-        elif reason:
-            failed[reason] += count
-    return {"store": store, "clips": dict(done), "failed": dict(failed)}
+def status(workspace: Workspace) -> Status:
+    runs = {run.name: "finished" if run.finished else "unfinished" for run in workspace.runs.all()}
+    return Status(**dict(measure_coverage(workspace)), runs=runs)
 
 
 def export_missing(workspace: Workspace, file: Path) -> int:

@@ -14,9 +14,9 @@ from vidmt.pipeline.analysis.comparison import Comparison, compare
 from vidmt.pipeline.analysis.study.results import StudyRow, read_studies
 from vidmt.pipeline.analysis.study.tables import tabulate, text_of
 from vidmt.pipeline.data.inputs import Inputs
+from vidmt.pipeline.features.coverage import measure_coverage
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.pipeline.translation.translate.compatibility import stores_for
-from vidmt.pipeline.upkeep.status import status
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Sentence, short_hash
 from vidmt.results import Result
@@ -67,8 +67,7 @@ def _report(
     gather: Callable[[dict[str, FeatureStore]], Variables],
 ) -> Report:
     """The page is written again only if something that it shows has changed."""
-    coverage, studies = status(workspace), read_studies(workspace.studies)
-    del coverage["runs"]
+    coverage, studies = measure_coverage(workspace), read_studies(workspace.studies)
     stores = (workspace.stores / name for name in workspace.store_names())
     parts = [part.name for store in stores for part in part_folders(store)]
     digest = short_hash(to_jsonable_python([version("vidmt"), coverage, studies, runs, parts]))
@@ -76,7 +75,7 @@ def _report(
         summary, page = folder / "summary.json", folder / "index.html"
         whole = page.exists() and summary.exists() and (folder / "clips").exists()
         if not (whole and read_json(summary)["inputs"] == digest):
-            names = {name: each["store"] for name, each in coverage["features"].items()}
+            names = {name: each.store for name, each in coverage.features.items()}
             content = gather({name: workspace.store(store) for name, store in names.items()})
             _write_page(page, workspace, content | {"coverage": coverage}, studies)
             found = {"inputs": digest, "verdict": content["verdict"], "video": content.get("video")}

@@ -11,6 +11,7 @@ from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate
 from vidmt.pipeline.analysis.comparison import Comparison, compare
 from vidmt.pipeline.analysis.study.designs import NO_MASK, Cell
 from vidmt.pipeline.data.inputs import Inputs
+from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.streams import required_features
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.records import Sentence
@@ -84,7 +85,9 @@ def read_studies(folder: Path) -> dict[str, list[StudyRow]]:
 def _reported(inputs: Inputs) -> list[Sentence]:
     """Under `missing = "drop"`, clips without features are left out of the scores too."""
     workspace, split = inputs.workspace, inputs.default_split
-    stores = [workspace.store(workspace.recipe(n).name) for n in required_features(inputs.config)]
+    stores = [
+        current_store(workspace, workspace.recipe(n)) for n in required_features(inputs.config)
+    ]
     kept = [each for each in inputs.sentences(split) if all(each.clip in s for s in stores)]
     if not kept:
         raise VidmtError(f"translator.missing = 'drop' leaves no sentence of {split}")

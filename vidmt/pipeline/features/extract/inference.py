@@ -18,11 +18,11 @@ from vidmt.models.extractors.base import Setup
 from vidmt.models.extractors.catalogue import build_extractor
 from vidmt.models.extractors.runner import MAX_GPU_BATCH, Runner, number_format
 from vidmt.models.hardware import choose_device, keep_freed_memory
+from vidmt.pipeline.data.video.decode import Samples
+from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.features.extract.decoding import Decoders, Delivery
 from vidmt.pipeline.features.extract.process_state import sleeping_threads, stdout_to_stderr
 from vidmt.pipeline.features.extract.transfer import CudaTransfer, Transfer
-from vidmt.pipeline.data.video.decode import Samples
-from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 from vidmt.records import Features

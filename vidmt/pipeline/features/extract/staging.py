@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from vidmt.errors import VidmtError
+from vidmt.pipeline.data.sources.checker import stamp
 from vidmt.pipeline.features.extract.decoding import Job
 from vidmt.pipeline.features.extract.work import Work
-from vidmt.pipeline.data.sources.checker import stamp
 from vidmt.pipeline.workspace import LEDGER_NAME
 from vidmt.records import short_hash
 from vidmt.storage.locations import is_remote, locate, upload

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from vidmt.errors import ClipError, VidmtError, some
-from vidmt.pipeline.features.extract.decoding import Job
-from vidmt.pipeline.features.extract.work import Finished, Outcome, Spread, Work
-from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.data.sources.base import NO_VIDEO, YOUTUBE
 from vidmt.pipeline.data.sources.checker import shows_seconds_of
 from vidmt.pipeline.data.sources.fetch import start_fetching
 from vidmt.pipeline.data.sources.recheck import recheck, to_download_again
-from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.data.video.sampling import Sampling
+from vidmt.pipeline.features.extract.decoding import Job
+from vidmt.pipeline.features.extract.work import Finished, Outcome, Spread, Work
+from vidmt.pipeline.features.publisher import Publisher
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log, progress_bar
 from vidmt.records import Clip, Reason, Recipe, Segment

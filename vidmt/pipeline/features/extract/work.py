@@ -51,7 +51,7 @@ class Work:
     def on(self, device: str, cores: int) -> "Work":
         """For a worker that has this device and so many cores to itself."""
         decoders = self.workspace.config.extraction.workers or default_decoders(device, cores)
-        workspace = self.workspace.varied(device=device, extraction={"workers": decoders})
+        workspace = self.workspace.with_settings({"device": device, "extraction.workers": decoders})
         return replace(self, workspace=workspace)
 
     def as_batch(self) -> list[Outcome]:
@@ -67,7 +67,9 @@ class Work:
         return outcomes
 
     def load_models(self) -> "Inference":
-        from vidmt.pipeline.features.extract.inference import Inference  # torch, while the decoders start
+        from vidmt.pipeline.features.extract.inference import (
+            Inference,
+        )  # torch, while the decoders start
 
         for recipe in self.recipes:
             if self.workspace.recipe(recipe.feature) != recipe:

@@ -36,10 +36,8 @@ def evaluate(inputs: Inputs, run: Run, split: str | None = None) -> EvaluatedRun
 
     file = _file(inputs, run, split, sentences)
     if file.exists() and (saved := read_json(file))["inputs"] == digest:
-        translations, evaluation = (
-            Translations(**saved["translations"]),
-            Evaluation(**saved["result"]),
-        )
+        translations = Translations(**saved["translations"])
+        evaluation = Evaluation(**saved["result"] | {"subset": inputs.subset(split)})
         return EvaluatedRun(run, sentences, translations, evaluation, digest)
 
     translations, scorer = _translate(inputs, run, sentences, stores), Scorer(run.spec.target)

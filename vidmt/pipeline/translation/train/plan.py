@@ -7,10 +7,11 @@ from math import prod
 
 from vidmt.config import Config
 from vidmt.errors import VidmtError
-from vidmt.models.catalogue import is_plugin, text_model, translator_class
-from vidmt.models.plugins import source_digest
+from vidmt.models.catalogue import text_model
+from vidmt.models.plugins import is_plugin, source_digest
 from vidmt.pipeline.data.corpus.overlap import check_overlap
 from vidmt.pipeline.data.inputs import Inputs
+from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.streams import required_features, streams
 from vidmt.pipeline.translation.text.languages import check_languages
 from vidmt.pipeline.translation.train import resolve
@@ -64,7 +65,8 @@ def make_plan(inputs: Inputs) -> Plan:
 
     required, clips = required_features(config), {each.clip for each in train}
     stores = {
-        name: workspace.store(workspace.recipe(name).name) for name in {*streams(config), *required}
+        name: current_store(workspace, workspace.recipe(name))
+        for name in {*streams(config), *required}
     }
     for name, store in stores.items():
         _check_coverage(name, store, clips, config.translator.min_coverage)
@@ -104,7 +106,7 @@ def _spec(
         mask=config.translator.mask,
         data=data,
         video=video if stores else None,
-        code=source_digest(translator_class(name)) if is_plugin(name) else None,
+        code=source_digest(name) if is_plugin(name) else None,
         limit=inputs.limit if inputs.is_cut("train") or inputs.is_cut("dev") else None,
     )
     return _starting_from(parent, spec)

@@ -6,8 +6,8 @@ from pydantic import JsonValue
 
 from vidmt.config import CorpusSettings
 from vidmt.errors import VidmtError
-from vidmt.models.catalogue import is_plugin
-from vidmt.models.plugins import comes_from
+from vidmt.models.plugins import refuse_if_inside
+from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.translation.text.languages import primary
 from vidmt.pipeline.workspace import Workspace
 from vidmt.storage.run import Run
@@ -18,7 +18,7 @@ def stores_for(workspace: Workspace, run: Run) -> dict[str, FeatureStore]:
     """The stores of the run's own recipes, whatever the settings now say."""
     stores = {}
     for name, recipe in run.recipes.items():
-        store = stores[name] = workspace.store(recipe.name)
+        store = stores[name] = current_store(workspace, recipe)
         if not store:
             raise VidmtError(
                 f"{run.name} reads {name} features of the recipe {recipe.to_json()}, and refuses "
@@ -54,11 +54,8 @@ def extraction_settings(run: Run) -> dict[str, JsonValue]:
                 f"{run.name} was trained on imported {name} features, which vidmt cannot compute "
                 "for a new video; import the video's features and pass its clip id"
             )
-        if is_plugin(recipe.model) and comes_from(recipe.model, run.folder):
-            raise VidmtError(
-                f"{recipe.model} lies inside {run.folder}; a run may not bring its code"
-            )
+        refuse_if_inside(recipe.model, run.folder)
         section = recipe.to_json() | asdict(run.description.extractors[name])
-        del section["feature"]
+        section.pop("feature"), section.pop("code", None)
         settings[f"features.{name}"] = section
     return settings

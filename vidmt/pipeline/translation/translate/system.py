@@ -7,8 +7,8 @@ import torch
 
 from vidmt.config_file import validated
 from vidmt.errors import DamagedData, VidmtError
-from vidmt.models.catalogue import config_class, is_plugin, translator_class
-from vidmt.models.plugins import comes_from, source_digest
+from vidmt.models.catalogue import config_class, translator_class
+from vidmt.models.plugins import refuse_if_inside, source_digest
 from vidmt.models.translators.base import TranslationModel, Tuning
 from vidmt.pipeline.translation.batches import Example, Stores, available
 from vidmt.pipeline.translation.text.masks import masked
@@ -29,8 +29,7 @@ class System:
     @classmethod
     def untrained(cls, run: Run) -> "System":
         spec = run.spec
-        if is_plugin(spec.model) and comes_from(spec.model, run.folder):
-            raise VidmtError(f"{spec.model} lies inside {run.folder}; a run may not bring its code")
+        refuse_if_inside(spec.model, run.folder)
         config = validated(config_class(spec.model), spec.model_settings, run.name, "translator.")
         return cls(
             translator_class(spec.model)(config, run.description.sizes),
@@ -42,7 +41,7 @@ class System:
     @classmethod
     def trained(cls, run: Run, device: torch.device) -> "System":
         system, outcome = cls.untrained(run), run.outcome
-        if run.spec.code and run.spec.code != source_digest(type(system.model)):
+        if run.spec.code and run.spec.code != source_digest(run.spec.model):
             log.warning(f"The code of {run.spec.model} has changed since {run.name} was trained.")
         try:
             system.model.load_state_dict(run.read_weights())

@@ -163,7 +163,7 @@ class Translator:
                 for name, recipe in run.recipes.items():
                     if scratch.recipe(name) != recipe:
                         raise VidmtError(
-                            f"the {name} weights have changed since {run.name} was trained"
+                            f"the {name} weights or code have changed since {run.name} was trained"
                         )
                 by_recipes[recipes] = extract_all(scratch, videos, [*run.recipes])
         return [by_recipes[tuple(run.recipes.values())] for run in self.runs]
