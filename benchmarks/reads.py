@@ -1,5 +1,7 @@
 """Shuffled batches of 64 clips, as training reads them, beside float16 `.npy` files. Warm cache."""
 
+from unittest.mock import patch
+
 import numpy as np
 import torch
 
@@ -8,8 +10,8 @@ from vidmt.models.hardware import keep_freed_memory
 from vidmt.pipeline.importing import import_features
 from vidmt.pipeline.translate.batches import read_video
 from vidmt.pipeline.workspace import Workspace
+from vidmt.storage import shards
 from vidmt.storage.locations import size_of
-from vidmt.storage.shards import checksum
 
 SIZES = {"appearance": ((10, 2048), 8192), "objects": ((10, 36, 2048), 512)}
 
@@ -18,6 +20,10 @@ def measure(bench):
     keep_freed_memory()  # as training does; it serves the baseline as well
     for feature, (shape, count) in SIZES.items():
         yield from compare(bench, feature, shape, count)
+
+
+def read_unchecked(opened, offset, out, file):
+    opened.read_into([out.data], offset)
 
 
 def compare(bench, feature, shape, count):
@@ -38,10 +44,8 @@ def compare(bench, feature, shape, count):
     readers = rate(lambda clips: read_video(store, clips).values), rate(from_files)
     name = f"{feature.capitalize()} of {' x '.join(map(str, shape))}"
     yield Row(f"{name}: batches", "clips/s", *alternately(2 * bench.repeats, *readers), "2x")
-    values = store.read_batch(batches[0])[0]
-    checksums = [seconds(lambda: checksum(values)) for _ in range(10 * bench.repeats)]
-    reads = [seconds(lambda: store.read_batch(batches[0])) for _ in checksums]
-    share = 100 * np.median(checksums) / np.median(reads)
-    yield Row(f"{name}: checksums' share of a read", "%", [share])
+    with patch.object(shards, "_read_checked", read_unchecked):
+        unchecked = alternately(2 * bench.repeats, *readers)
+    yield Row(f"{name}: batches, if checksums were not checked", "clips/s", *unchecked)
     sizes = ([size_of(folder) / 1e6] for folder in (store.folder, files))
     yield Row(f"{name}: disk", "MB", *sizes, "about 1x")

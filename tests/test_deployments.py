@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -14,7 +15,8 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.support.compose import PASSWORDS, compose_config, composed
+from tests.conftest import need
+from tests.support.compose import FILE, PASSWORDS, compose_config, composed
 from tests.support.services import NOWHERE, running, wait_for
 from tests.support.videos import clock_video
 from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, word_workspace
@@ -203,3 +205,15 @@ def test_a_deployment_waits_for_another_writer(tmp_path):
             with pytest.raises(TimeoutError):
                 waiting.result(timeout=0.5)
         assert waiting.result()["unchanged"] == 68
+
+
+def test_the_image_makes_its_user_even_if_the_id_is_roots(tmp_path):
+    need(os.getuid() == 0 and shutil.which("useradd"), "useradd, as root")
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+    (tmp_path / "etc/group").write_text("root:x:0:\n")
+    (tmp_path / "home").mkdir()
+    (options,) = re.findall(r"RUN useradd (.*) \\", FILE.with_name("Dockerfile").read_text())
+    command = f"useradd --prefix {tmp_path} {options}"
+    subprocess.run(command, shell=True, check=True, env=os.environ | {"USER_ID": "0"})
+    assert re.search(r"^vidmt:.*?:0:", (tmp_path / "etc/passwd").read_text(), re.M)

@@ -25,12 +25,12 @@ def test_a_full_disk_is_reported_and_loses_nothing(tmp_path, server):
         undisturbed = make_workspace(tmp_path / "undisturbed", server)
         folder = shutil.copytree(undisturbed, disk / "workspace")
         finish(undisturbed)
-        for step, room in [("fetch", 20_000), ("fetch", 150_000), ("extract", 120_000)]:
+        for step, room in [("fetch", 20_000), ("fetch", 70_000), ("extract", 60_000)]:
             (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - room))
             message = vidmt(step, "-C", folder, status=1).stderr
             assert any(cause in message for cause in ("No space left", "disk is full", "disk I/O"))
             (disk / "ballast").unlink()
-            if room == 150_000:
+            if room == 70_000:
                 vidmt("fetch", "-C", folder)
         finish(folder)
         assert_same_features(folder, undisturbed)
@@ -42,9 +42,9 @@ def test_a_second_writer_is_turned_away_but_readers_are_not(tmp_path, server):
     folder = make_workspace(tmp_path, server)
     vidmt("fetch", "-C", folder)
     with steps_in(folder).workspace.exclusive("downloads", "features"):
-        for command in ("fetch", "extract", "gc"):
-            assert "another vidmt command" in vidmt(command, "-C", folder, status=1).stderr
-        for command in ("status", "verify"):
+        for command in (["fetch"], ["extract"], ["gc", "--yes"]):
+            assert "another vidmt command" in vidmt(*command, "-C", folder, status=1).stderr
+        for command in ("status", "verify", "gc"):
             vidmt(command, "-C", folder)
 
 

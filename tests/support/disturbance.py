@@ -55,11 +55,16 @@ def assert_same_features(folder, undisturbed):
 
 def kill_once(step, folder, delay):
     """`delay` counts from the first sign of work. False if the command finished first."""
-    sign = "ledger.sqlite" if step == "fetch" else "features/*/part-*"
-    before = {*folder.glob(sign)} if step == "extract" else set()
+
+    def signs():
+        if step == "fetch":
+            return {file.stat().st_mtime_ns for file in folder.glob("ledger.sqlite")}
+        return {*folder.glob("features/*/part-*")}
+
+    before = signs()
     command = [sys.executable, "-c", EAGER, step, "-C", folder]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not {*folder.glob(sign)} - before:
+        while process.poll() is None and not signs() - before:
             time.sleep(0.002)
         time.sleep(delay)
         process.kill()
