@@ -26,7 +26,7 @@ from vidmt.models.extractors.runner import number_format
 GFLOP = {"appearance": 23.0, "motion": 56.8, "objects": 229.6}
 ALL = ",".join(GFLOP)
 CPU_CLIPS = {ALL: 4, "appearance": 16, "motion": 8, "objects": 4}
-GPU_CLIPS = {"fast": 1200, "exact": 48, "half": 20, "float32": 20}  # half as many at 720p
+GPU_CLIPS = {"fast": 1200, "exact": 32, "half": 20, "float32": 20}  # half as many at 720p
 
 
 class Timing(NamedTuple):
