@@ -36,7 +36,9 @@ def stopped(tmp_path_factory):
         (folder / f"clips/{clip}.mp4").write_bytes(video)
     mine = foreign_files(folder, [".prefect"])
     with Server() as server:
-        server.files[f"signed.jsonl?X-Amz-Signature={SECRET}"] = (folder / "train.jsonl").read_bytes()
+        server.files[f"signed.jsonl?X-Amz-Signature={SECRET}"] = (
+            folder / "train.jsonl"
+        ).read_bytes()
         settings = [
             f"corpus.train={server.url}/signed.jsonl?X-Amz-Signature={SECRET}",
             "features.appearance.weights=random",
