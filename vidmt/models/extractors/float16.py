@@ -98,7 +98,8 @@ class MaxPool3d(nn.Module):
             sizes = (pool.kernel_size, pool.stride, pool.padding)
             time, *space = zip(*(np.broadcast_to(each, 3).tolist() for each in sizes), strict=True)
             if time == (1, 1, 0):
-                pooled = nn.functional.max_pool2d(_frames(maps), *zip(*space, strict=True))
+                size, stride, padding = zip(*space, strict=True)
+                pooled = nn.functional.max_pool2d(_frames(maps), size, stride, padding)
                 return _windows(pooled, len(maps))
             if time == (2, 2, 0) and space == [(1, 1, 0)] * 2:
                 return torch.maximum(maps[:, :, :-1:2], maps[:, :, 1::2])
