@@ -26,7 +26,7 @@ test-detectron2:
 	test -d .venv-detectron2 || micromamba create --yes --prefix ./.venv-detectron2 \
 		--channel conda-forge python=3.12 'detectron2=*=cpu*' pip
 	.venv-detectron2/bin/pip install --quiet --editable '.[dev]'
-	.venv-detectron2/bin/python -m pytest tests/detectron2_check.py
+	.venv-detectron2/bin/python -m pytest tests/models/detectron2_check.py
 
 $(VENV)/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -15,6 +15,7 @@ from benchmarks.measure import Bench
 
 NAMES = [
     "extraction",
+    "decoding",
     "precision",
     "startup",
     "memory",
@@ -24,6 +25,7 @@ NAMES = [
     "training",
     "search",
     "significance",
+    "stand_ins",
 ]
 SLOW = ["overhead", "models"]  # only when named
 

@@ -8,10 +8,10 @@ from statistics import mean
 from benchmarks.clips import originals
 from benchmarks.measure import Row, seconds
 from benchmarks.scale import fill
-from vidmt.pipeline.features.extract.work import MAX_BATCH, Finished
 from vidmt.pipeline.data.video.decode import decode
 from vidmt.pipeline.data.video.probe import probe
 from vidmt.pipeline.data.video.sampling import Sampling
+from vidmt.pipeline.features.extract.work import MAX_BATCH, Finished
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import FEATURES, Segment
 from vidmt.storage.store import Entry
@@ -45,7 +45,7 @@ def measure(bench):
 def coordination(bench):
     """Planning, sending batches and publishing, with workers that answer at once with no data."""
     steps = fill(bench.folder / "corpus", [f"clip{n:07d}_000000_000010" for n in range(CLIPS)], 2)
-    steps = steps.varied(features={name: {"fps": 2} for name in FEATURES})
+    steps = steps.with_settings({f"features.{name}.fps": 2 for name in FEATURES})
 
     def instant_workers(work):
         for batch in work.batches(workers=1):

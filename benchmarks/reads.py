@@ -32,7 +32,7 @@ def compare(bench, feature, shape, count):
     for clip in range(count):
         np.save(files / f"{clip}.npy", random.random(shape, np.float32).astype(np.float16))
     workspace = Workspace.open(bench.folder, [f"features.{feature}.model=imported"])
-    store = workspace.store(import_features(workspace, feature, files)["store"])
+    store = workspace.store(import_features(workspace, feature, files).store)
     batches = random.permutation(count).astype(str).reshape(-1, 64).tolist()
 
     def from_files(clips):

@@ -7,12 +7,12 @@ features, as if every clip had come slowly enough to make the most parts.
 import json
 
 import numpy as np
-from vidmt.pipeline.api import Pipeline
 
 from benchmarks.clips import drawn_clip
 from benchmarks.measure import VIDMT, Row, command_seconds, peak_megabytes, run
-from vidmt.pipeline.features.publisher import Publisher
+from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.data.sources.checker import STAMP_VERSION, request, span, stamp
+from vidmt.pipeline.features.publisher import Publisher
 from vidmt.records import Features
 from vidmt.storage import part_series
 from vidmt.storage.ledger import Download, State
@@ -83,7 +83,7 @@ def fill(folder, ids, width):
     for split, clips in {"train": ids[20:], "test": ids[:20]}.items():
         records = [{"videoID": clip, **captions} for clip in clips]
         (folder / f"{split}.json").write_text(json.dumps(records, ensure_ascii=False))
-    steps = Steps.open(folder, [], None)
+    steps = Pipeline(folder)
     clips, rows, found = steps.corpus.clips.values(), 10 if width > 2 else 1, stamp(video)
     shapes = [((36, width), np.float16), ((), float), ((36, 4), "f4"), ((36,), "f4"), ((36,), "i2")]
     features = Features(*(np.ones((rows, *shape), dtype) for shape, dtype in shapes))

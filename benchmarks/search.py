@@ -21,7 +21,7 @@ def measure(bench):
         translator = {"model": model, "size": "small", "min_coverage": 0}
         # Trained briefly, so that translations have their usual length.
         trained = steps.varied(translator=translator, training={"steps": 120, "batch_size": 64})
-        yield compare(bench, trained, trained.workspace.runs.find(trained.train()["run"]))
+        yield compare(bench, trained, trained.workspace.runs.find(trained.train().run))
 
 
 def compare(bench, steps, run):

@@ -1,9 +1,9 @@
 """The paired bootstrap at VATEX's size, tokenising included, and its rate of false alarms."""
 
 import numpy as np
-from tests.test_significance import corpus, false_alarms, system
 
 from benchmarks.measure import Row, seconds
+from reference.systems import corpus, false_alarms, system
 from vidmt.pipeline.analysis.bootstrap import Bootstrap, p_value
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.keepsake import contents
-from tests.support.workspaces import steps_in
+from tests.support.workspaces import pipeline_in
 from vidmt.pipeline.upkeep.verify import verify
 
 
@@ -20,7 +20,7 @@ def test_a_released_workspace_opens_whole(tmp_path, release):
     for run, (text, score) in then["translations"].items():
         assert now["translations"][run] == (text, pytest.approx(score, abs=1e-4))
 
-    steps = steps_in(folder)
+    steps = pipeline_in(folder)
     assert not verify(steps.workspace).problems
-    assert steps.extract()["appearance"]["up_to_date"] == 3
-    assert steps.evaluate(split="train")["right_video"]["sentences"] == 3
+    assert steps.extract()["appearance"].up_to_date == 3
+    assert steps.evaluate(split="train").right_video.sentences == 3

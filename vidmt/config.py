@@ -124,7 +124,7 @@ def _dotted_keys(table: object, prefix: str = "") -> object:
     """TOML reads `training.seed = ...` without quotes as nested tables."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, object] = {}
     for key, value in table.items():
         inner = _dotted_keys(value, f"{prefix}{key}.")
         flat |= inner if isinstance(inner, dict) else {prefix + key: value}

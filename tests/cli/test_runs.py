@@ -5,14 +5,14 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.support.workspaces import steps_in, vidmt, vidmt_json, word_workspace
+from tests.support.workspaces import pipeline_in, vidmt, vidmt_json, word_workspace
 from vidmt.errors import VidmtError
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = word_workspace(tmp_path_factory.mktemp("runs") / "workspace")
-    steps_in(folder, "translator.width=16").experiment()
+    pipeline_in(folder, "translator.width=16").experiment()
     vidmt("train", "-C", folder, "--name", "wide", "--set", "translator.width=32")
     return folder
 
@@ -28,13 +28,13 @@ def test_the_table_shows_scores_and_only_the_settings_that_differ(folder):
         {"translator.width": width} for width in (16, 16, 32)
     ]
     assert (narrow["twin"], wide["names"], wide["default"]) == (twin["run"], ["wide"], True)
-    assert narrow["test_bleu"] == steps_in(folder).evaluate(narrow["run"]).all.bleu
+    assert narrow["test_bleu"] == pipeline_in(folder).evaluate(narrow["run"]).all.bleu
     assert (wide["steps"], wide["test_bleu"]) == (8, None)
     assert f"twin of {narrow['run'][-8:]}" in vidmt("runs", "-C", folder).stdout
 
 
 def test_a_run_is_found_by_its_given_name_or_a_unique_part_of_its_own(folder):
-    pipeline = steps_in(folder)
+    pipeline = pipeline_in(folder)
     narrow, twin, wide = (each.run for each in pipeline.runs())
     found = [pipeline.workspace.runs.find(name).name for name in ("wide", "text", narrow[-6:])]
     assert found == [wide, twin, narrow]
@@ -46,7 +46,7 @@ def test_a_run_is_found_by_its_given_name_or_a_unique_part_of_its_own(folder):
 
 
 def test_rm_takes_only_whole_names_and_leaves_the_users_own_files(folder):
-    narrow, twin, wide = (each.run for each in steps_in(folder).runs())
+    narrow, twin, wide = (each.run for each in pipeline_in(folder).runs())
     (folder / "runs" / wide / "notes.txt").write_text("mine")
     assert (
         "unknown run 'text'" in vidmt("runs", "rm", "wide", "text", "-C", folder, status=1).stderr
@@ -54,7 +54,7 @@ def test_rm_takes_only_whole_names_and_leaves_the_users_own_files(folder):
     assert vidmt_json("runs", "rm", "wide", twin[-8:], "-C", folder) == [wide, twin]
     assert [file.name for file in (folder / "runs" / wide).iterdir()] == ["notes.txt"]
     assert not (folder / "runs" / twin).exists()
-    assert [(each.run, each.default) for each in steps_in(folder).runs()] == [(narrow, True)]
+    assert [(each.run, each.default) for each in pipeline_in(folder).runs()] == [(narrow, True)]
 
 
 def test_a_command_in_a_subfolder_finds_its_workspace(folder, monkeypatch):

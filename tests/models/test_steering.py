@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.models import DEVICE, WIDTH, WORDS, alone, random_batch, tiny_model
-from tests.support.workspaces import steps_in, word_workspace
+from tests.support.workspaces import pipeline_in, word_workspace
 from vidmt.models.translators.coverage import UNCOVERED, WEIGHT, CoverageReward, learn_lexicon
 from vidmt.models.translators.inputs import END, NO_CLIP, Source, Video
 from vidmt.models.translators.loss import summed_loss
@@ -93,7 +93,7 @@ def test_a_run_keeps_only_the_aids_that_help_on_dev(tmp_path, monkeypatch, helps
         return helps * ((system.length_penalty == 0.25) + model.video_scale)
 
     monkeypatch.setattr(tuning, "dev_bleu", dev_bleu)
-    pipeline = steps_in(word_workspace(tmp_path), "translator.model=best")
+    pipeline = pipeline_in(word_workspace(tmp_path), "translator.model=best")
     result = pipeline.train()
     assert (result.coverage, result.visual_prior, result.emphasis) == (helps, helps, 1 + helps)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support.workspaces import steps_in, word_workspace, write_rows
+from tests.support.workspaces import pipeline_in, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import TRANSLATORS, translator_class
@@ -27,7 +27,7 @@ def both(pipeline):
 
 
 def spec_of(folder, *overrides):
-    return make_plan(steps_in(folder, *overrides).inputs).spec
+    return make_plan(pipeline_in(folder, *overrides).inputs).spec
 
 
 def test_with_full_size_objects_a_run_and_its_twin_get_the_same_sentences_at_every_step(
@@ -36,7 +36,7 @@ def test_with_full_size_objects_a_run_and_its_twin_get_the_same_sentences_at_eve
     (files := folder / "large").mkdir()
     for clip in [f"train{n}" for n in range(50)] + ["dev0", "test0", "test1"]:
         np.save(files / clip, np.random.default_rng(0).random((1, 36, 1024), "f4"))
-    pipeline = steps_in(
+    pipeline = pipeline_in(
         folder,
         "features.objects.model=imported:large",
         "translator.model=best",
@@ -80,7 +80,7 @@ def test_with_full_size_objects_a_run_and_its_twin_get_the_same_sentences_at_eve
     ],
 )
 def test_the_twin_stops_where_the_clock_or_early_stopping_stopped_the_run(folder, budget):
-    pipeline = steps_in(folder, "translator.width=16", "search.beam=1", *budget)
+    pipeline = pipeline_in(folder, "translator.width=16", "search.beam=1", *budget)
     run, twin = both(pipeline)
     assert 900 > run.outcome.step == twin.outcome.step == pipeline.train().step
     assert [each.step for each in run.outcome.history] == [
@@ -108,7 +108,7 @@ def test_every_field_is_a_setting_and_is_part_of_the_name(folder):
     assert TrainingConfig.model_fields.keys() - training.keys() == {"patience", "init_from"}
     changes = [{f"translator.{key}": value} for key, value in model.items()]
     changes += [{f"training.{key}": value} for key, value in training.items()]
-    pipeline = steps_in(folder)
+    pipeline = pipeline_in(folder)
     names = {make_plan(pipeline.with_settings(each).inputs).spec.name for each in [{}, *changes]}
     assert len(names) == 1 + len(changes)
     # Spelling a default out changes nothing.
@@ -138,18 +138,18 @@ def test_changing_a_preset_in_code_makes_a_new_run(folder, monkeypatch):
 )
 def test_a_bad_field_is_refused_before_anything_is_written(folder, setting, cause):
     with pytest.raises(VidmtError, match=cause):
-        steps_in(folder, "translator.model=best", setting).train()
+        pipeline_in(folder, "translator.model=best", setting).train()
     assert not [*folder.glob("runs/*/")]
 
 
 def test_fine_tuning_starts_from_a_runs_weights_and_the_twin_from_its_twin(folder):
-    parent, parents_twin = both(steps_in(folder, "translator.width=24", "search.beam=1"))
+    parent, parents_twin = both(pipeline_in(folder, "translator.width=24", "search.beam=1"))
     write_rows(
         folder / "other.jsonl",
         [{"clip": f"train{n}", "source": "Some new bin.", "target": "新箱子。"} for n in range(20)],
     )
     chosen = [f"training.init_from={parent.name[-8:]}", "training.learning_rate=1e-9"]
-    children = both(steps_in(folder, "corpus.train=other.jsonl", "search.beam=1", *chosen))
+    children = both(pipeline_in(folder, "corpus.train=other.jsonl", "search.beam=1", *chosen))
     for child, start in zip(children, (parent, parents_twin), strict=True):
         assert child.spec.training.init_from == start.name
         assert child.description.sizes == start.description.sizes
@@ -157,7 +157,7 @@ def test_fine_tuning_starts_from_a_runs_weights_and_the_twin_from_its_twin(folde
 
     # Video can be added to a run that has learned the text.
     chosen[0] = f"training.init_from={parents_twin.name}"
-    pipeline = steps_in(folder, "translator.streams=['motion']", *chosen)
+    pipeline = pipeline_in(folder, "translator.streams=['motion']", *chosen)
     weights, start = (
         pipeline.workspace.runs.find(pipeline.train().run).read_weights(),
         parents_twin.read_weights(),
@@ -167,4 +167,4 @@ def test_fine_tuning_starts_from_a_runs_weights_and_the_twin_from_its_twin(folde
 
     for setting, cause in {"width=32": "do not fit", "model=best": "it is a spatial-han"}.items():
         with pytest.raises(VidmtError, match=cause):
-            steps_in(folder, f"translator.{setting}", *chosen).train()
+            pipeline_in(folder, f"translator.{setting}", *chosen).train()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.videos import clock_video
-from tests.support.workspaces import steps_in, write_rows
+from tests.support.workspaces import pipeline_in, write_rows
 from vidmt import Translator, open_features
 from vidmt.models.catalogue import TRANSLATORS, translator_class
 from vidmt.pipeline.features.importing import import_features
@@ -38,7 +38,7 @@ precision = "exact"
 
 def contents(folder):
     """What a user can get out of a workspace."""
-    workspace = steps_in(folder).workspace
+    workspace = pipeline_in(folder).workspace
     features = {
         feature: {
             clip: {
@@ -62,7 +62,7 @@ def write(folder):
     (folder / "vidmt.toml").write_text(SETTINGS)
     pair = {"source": "A red bin.", "target": "一个红箱子。"}
     write_rows(folder / "train.jsonl", [{"clip": clip, **pair} for clip in "abcd"])
-    steps = steps_in(folder)
+    steps = pipeline_in(folder)
     for start, clip in enumerate("abc"):
         clock_video(inputs / f"{clip}.mp4", 1, start)
     steps.fetch(), steps.extract()

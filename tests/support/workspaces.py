@@ -66,7 +66,7 @@ def write_rows(file, rows):
     file.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def steps_in(folder, *overrides):
+def pipeline_in(folder, *overrides):
     return Pipeline(Workspace.open(folder, overrides))
 
 
@@ -78,7 +78,7 @@ def clip_workspace(folder, clips, *overrides):
     write_rows(
         folder / "train.jsonl", [row | {"source": "A bin.", "target": "箱子。"} for row in rows]
     )
-    return steps_in(folder, *overrides)
+    return pipeline_in(folder, *overrides)
 
 
 def outcomes(steps):

@@ -12,22 +12,18 @@ from vidmt.pipeline.workspace import Workspace
 
 def attach_coverage(workspace: Workspace) -> None:
     coverage = measure_coverage(workspace)
-    reasons: Table = [
-        ["no video", "clips"],
-        *([why, e.clips] for why, e in coverage.reasons.items()),
-    ]
+    reasons: Table = [(why, each.clips) for why, each in coverage.reasons.items()]
+    reasons = [("no video", "clips"), *reasons]
     tables = f"{as_markdown(coverage.by_split())}\n{as_markdown(reasons)}"
     create_markdown_artifact(tables, key="coverage")
 
 
 def attach_report(report: Report, evaluation: Evaluation) -> None:
     scores: Table = [
-        ["Sentences", "BLEU", "chrF", "Count"],
-        *(
-            [group.replace("_", " "), each.bleu, each.chrf, each.sentences]
-            for group, each in evaluation.groups().items()
-        ),
+        (group.replace("_", " "), each.bleu, each.chrf, each.sentences)
+        for group, each in evaluation.groups().items()
     ]
+    scores = [("Sentences", "BLEU", "chrF", "Count"), *scores]
     where = as_markdown([["Run", "Full report"], [evaluation.run, report.report]])
     create_markdown_artifact(
         f"**{report.verdict}**\n\n{as_markdown(scores)}\n{where}", key="report"

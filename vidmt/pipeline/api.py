@@ -102,7 +102,8 @@ class Pipeline:
         """
         from vidmt.pipeline.data.sources.fetch import fetch
 
-        return fetch(self.workspace, self.inputs.whole_corpus, self.inputs.limit, retry)
+        corpus, features = self.inputs.whole_corpus, wanted_features(self.config)
+        return fetch(self.workspace, corpus, features, self.inputs.limit, retry)
 
     def extract(
         self,

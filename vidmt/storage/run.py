@@ -151,7 +151,7 @@ class Run:
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
-        tensors = {}
+        tensors: dict[str, Any] = {}
         for file in files:
             try:
                 tensors |= load_file(file)

@@ -2,36 +2,9 @@ import numpy as np
 import pytest
 import sacrebleu
 
+from reference.systems import corpus, false_alarms, system
 from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate, p_value
-from vidmt.pipeline.analysis.comparison import verdict
-from vidmt.records import Sentence
-
-LETTERS = np.array([chr(0x4E00 + n) for n in range(500)])
-
-
-def corpus(random, clips):
-    texts = ("".join(random.choice(LETTERS, 20)) for _ in range(5 * clips))
-    return [Sentence(str(n), f"clip{n // 5}", "", text) for n, text in enumerate(texts)]
-
-
-def system(random, sentences, errors=0.25):
-    """Its luck is shared by a clip's five sentences, as a real system's is."""
-    rates = np.repeat(random.uniform(0, 2 * errors, len(sentences) // 5), 5)
-    return {
-        each.id: "".join(np.where(random.random(20) < rate, "错", [*each.target]))
-        for each, rate in zip(sentences, rates, strict=True)
-    }
-
-
-def false_alarms(trials, by_clip=True):
-    random, alarms = np.random.default_rng(0), 0
-    sentences = corpus(random, 60)
-    units = sentences if by_clip else [each._replace(clip=each.id) for each in sentences]
-    bootstrap = Bootstrap(units, "zh")
-    for _ in range(trials):
-        first, second = (bootstrap.bleu(system(random, sentences)) for _ in range(2))
-        alarms += p_value(first - second) < 0.05
-    return alarms / trials
+from vidmt.pipeline.analysis.comparison import Gain, verdict
 
 
 def test_equally_good_systems_differ_one_time_in_twenty():
@@ -50,7 +23,7 @@ def test_the_observed_score_is_sacrebleus_and_a_real_difference_is_found():
     wanted = sacrebleu.corpus_bleu(
         [*good.values()], [[s.target for s in sentences]], tokenize="char"
     )
-    value, low, high = Estimate.of(bootstrap.bleu(good))
+    value, low, high = dict(Estimate.of(bootstrap.bleu(good))).values()
     assert low < value == wanted.score < high
     assert p_value(bootstrap.bleu(good) - bootstrap.bleu(bad)) < 0.01
     assert p_value(bootstrap.bleu(good) - bootstrap.bleu(good)) == 1
@@ -67,8 +40,5 @@ def test_the_observed_score_is_sacrebleus_and_a_real_difference_is_found():
     ],
 )
 def test_the_verdict_claims_only_what_is_shown(clips, gain, p, p_wrong, finding):
-    twin = {"value": gain, "low": gain - 1, "high": gain + 1, "p": p}
-    found = verdict(
-        {"clips": clips, "over_text_only": twin, "over_wrong_video": twin | {"p": p_wrong}}
-    )
-    assert found.startswith(finding)
+    twin = Gain(value=gain, low=gain - 1, high=gain + 1, p=p, by_seed=[gain])
+    assert verdict(clips, twin, twin.model_copy(update={"p": p_wrong})).startswith(finding)

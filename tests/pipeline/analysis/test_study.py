@@ -3,7 +3,7 @@ import csv
 import pytest
 from vidmt.pipeline.analysis.study.study import Study
 
-from tests.support.workspaces import steps_in, vidmt_json, word_workspace
+from tests.support.workspaces import pipeline_in, vidmt_json, word_workspace
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.study import study as studies
 from vidmt.pipeline.analysis.study.designs import PRESETS, Design
@@ -39,7 +39,7 @@ def test_a_study_compares_each_cell_with_its_twin_and_reuses_runs(tmp_path):
         assert float(next(csv.DictReader(table))["Gain"]) == round(gain["value"], 2)
     assert "Study: grid" in (folder / "report/index.html").read_text()
 
-    assert complete(steps_in(folder, *grid), "grid") == result["rows"]
+    assert complete(pipeline_in(folder, *grid), "grid") == result["rows"]
     assert {
         file: file.stat().st_mtime_ns for file in folder.glob("runs/*/model.safetensors")
     } == weights
@@ -48,7 +48,7 @@ def test_a_study_compares_each_cell_with_its_twin_and_reuses_runs(tmp_path):
 def test_a_preset_keeps_its_papers_conditions_and_cites_it_only_for_full_vatex(
     tmp_path, monkeypatch
 ):
-    steps = steps_in(word_workspace(tmp_path), "features.appearance.model=imported")
+    steps = pipeline_in(word_workspace(tmp_path), "features.appearance.model=imported")
     with pytest.raises(VidmtError, match="has appearance features"):
         Study(steps, "yang-table3")
     import_features(steps.workspace, "appearance", tmp_path / "motion")
@@ -69,7 +69,7 @@ def test_a_preset_keeps_its_papers_conditions_and_cites_it_only_for_full_vatex(
 
 
 def test_gu_et_als_tables_share_their_runs(tmp_path):
-    steps = steps_in(word_workspace(tmp_path), "training.steps=1", "search.beam=1")
+    steps = pipeline_in(word_workspace(tmp_path), "training.steps=1", "search.beam=1")
     assert [len(complete(steps, name)) for name in ("gu-table1", "gu-table2")] == [3, 6]
     assert len(steps.workspace.runs.all()) == 7 + 1
 

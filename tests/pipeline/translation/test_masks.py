@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.conftest import need
-from tests.support.workspaces import steps_in, vidmt, word_workspace
+from tests.support.workspaces import pipeline_in, vidmt, word_workspace
 from vidmt.errors import VidmtError
 from vidmt.pipeline.translation.text.masks import apply_mask
 from vidmt.pipeline.translation.text.vocabulary import load_vocabulary
@@ -45,7 +45,7 @@ def test_the_command_keeps_lines_aligned():
 
 
 def test_a_mask_holds_in_training_and_in_evaluation(tmp_path):
-    steps = steps_in(
+    steps = pipeline_in(
         word_workspace(tmp_path), "translator.mask=progressive:30", "training.steps=150"
     )
     steps.train(), steps.evaluate()

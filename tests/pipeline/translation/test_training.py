@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support.workspaces import COMMAND, steps_in, vidmt, word_workspace
+from tests.support.workspaces import COMMAND, pipeline_in, vidmt, word_workspace
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import TRANSLATORS
@@ -26,12 +26,12 @@ def folder(tmp_path):
 
 
 def weights(folder):
-    return load_file(steps_in(folder).workspace.runs.find().weights)
+    return load_file(pipeline_in(folder).workspace.runs.find().weights)
 
 
 @pytest.mark.parametrize("model", TRANSLATORS)
 def test_every_model_learns_and_uses_the_video_if_it_has_one(folder, model):
-    steps = steps_in(folder, f"translator.model={model}", "training.steps=150")
+    steps = pipeline_in(folder, f"translator.model={model}", "training.steps=150")
     steps.train()
     scores = steps.evaluate()
     assert scores.all.bleu > 40
@@ -63,7 +63,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_undisturbed_one(folder, tmp_pa
 
 def test_two_processes_learn_what_one_does(folder):
     one, two = (
-        steps_in(
+        pipeline_in(
             folder,
             f"training.processes={count}",
             "training.steps=100",
@@ -77,21 +77,21 @@ def test_two_processes_learn_what_one_does(folder):
 
 
 def test_a_run_is_reused_until_what_it_saw_changes(folder):
-    first = steps_in(folder).train()
-    assert steps_in(folder, "search.beam=2", "translator.min_coverage=0.1").train() == first
-    assert steps_in(folder, "training.seed=1").train().run != first.run
+    first = pipeline_in(folder).train()
+    assert pipeline_in(folder, "search.beam=2", "translator.min_coverage=0.1").train() == first
+    assert pipeline_in(folder, "training.seed=1").train().run != first.run
     (folder / "train.jsonl").write_text((folder / "train.jsonl").read_text().replace("red", "blue"))
-    assert steps_in(folder).train().run != first.run
+    assert pipeline_in(folder).train().run != first.run
     assert [*folder.glob(f"runs/{first.run}/tensorboard/events*")]
 
 
 def test_low_coverage_stops_training_unless_the_limit_is_lowered(folder):
     with pytest.raises(VidmtError, match=r"48 of 60 training clips.*min_coverage"):
-        steps_in(folder, "translator.min_coverage=0.9").train()
+        pipeline_in(folder, "translator.min_coverage=0.9").train()
 
 
 def test_every_sentence_left_out_is_counted(folder):
-    steps = steps_in(folder, "translator.missing=drop", "training.max_length=6")
+    steps = pipeline_in(folder, "translator.missing=drop", "training.max_length=6")
     outcome = steps.train()
     counts = {"trained_on": 72, "too_long": 72, "dropped_without_video": 36, "with_video": 72}
     assert vars(outcome.sentences) == counts
@@ -102,7 +102,7 @@ def test_every_sentence_left_out_is_counted(folder):
 
 def test_a_stream_that_the_model_cannot_read_is_refused(folder):
     with pytest.raises(VidmtError, match="transformer reads no video"):
-        steps_in(folder, "translator.model=transformer", "translator.streams=['motion']").train()
+        pipeline_in(folder, "translator.model=transformer", "translator.streams=['motion']").train()
 
 
 def test_training_stops_after_ten_flat_evaluations_and_halves_the_rate_at_the_third():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import vidmt as package
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, steps_in, vidmt, word_workspace, write_rows
+from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.translation.evaluate.step import wrong_clips
 
@@ -18,7 +18,7 @@ BOX, DUSTBIN = "一个红箱子。", "一个红垃圾桶。"
 def folder(tmp_path_factory):
     folder = word_workspace(tmp_path_factory.mktemp("trained"))
     for model in ("best", "spatial-han"):
-        steps_in(folder, "training.steps=80", f"translator.model={model}").train()
+        pipeline_in(folder, "training.steps=80", f"translator.model={model}").train()
     return folder
 
 
@@ -49,7 +49,7 @@ def test_the_command_reads_an_argument_a_file_or_standard_input(folder, tmp_path
 
 
 def test_different_models_make_an_ensemble(folder):
-    runs = [run.name for run in steps_in(folder).workspace.runs.all()]
+    runs = [run.name for run in pipeline_in(folder).workspace.runs.all()]
     assert package.Translator.load(folder, runs).translate(["A red bin."], clips=["test1"]) == [
         DUSTBIN
     ]
@@ -71,14 +71,14 @@ def test_bad_input_is_refused_with_the_cause(folder, arguments, cause):
 
 
 def test_a_moved_run_translates_but_refuses_another_recipe(folder, tmp_path):
-    moved = shutil.copytree(steps_in(folder).workspace.runs.find().folder, tmp_path / "run")
+    moved = shutil.copytree(pipeline_in(folder).workspace.runs.find().folder, tmp_path / "run")
     assert package.Translator.load(moved).translate(["A red bin."])[0] in (BOX, DUSTBIN)
     other = word_workspace(tmp_path / "other")
     for store in other.glob("features/objects-*"):
         store.rename(store.with_name("objects-another"))
     (other / "ledger.sqlite").unlink()
     with pytest.raises(VidmtError, match="refuses any other"):
-        steps_in(other).evaluate(str(moved))
+        pipeline_in(other).evaluate(str(moved))
 
 
 def test_a_split_without_references_is_translated_and_submitted(folder, tmp_path):
@@ -87,7 +87,7 @@ def test_a_split_without_references_is_translated_and_submitted(folder, tmp_path
         [{"clip": c, "source": "A red bin."} for c in ("test1", "test1", "x")],
     )
     setting = f"corpus.test={tmp_path}/public.jsonl"
-    assert steps_in(folder, setting).evaluate()["all"] is None
+    assert pipeline_in(folder, setting).evaluate().all is None
     vidmt("translate", "-C", folder, "--set", setting, "--submission", tmp_path / "out.json")
     submitted = json.loads((tmp_path / "out.json").read_text())
     assert [*submitted] == ["test1&0", "test1&1", "x&0"]

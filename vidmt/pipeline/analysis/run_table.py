@@ -66,11 +66,12 @@ def summarize_runs(runs: Runs) -> list[RunSummary]:
 
 def _settings(spec: RunSpec) -> dict[str, JsonValue]:
     """Apart from the model and its streams, which the run's name shows."""
-    sections = {
+    sections: dict[str, dict[str, JsonValue]] = {
         "corpus": {"source": spec.source, "target": spec.target},
         "translator": spec.model_settings | {"mask": spec.mask},
         "training": spec.training.model_dump(mode="json"),
-    } | {f"features.{name}": recipe.to_json() for name, recipe in spec.recipes.items()}
+        **{f"features.{name}": recipe.to_json() for name, recipe in spec.recipes.items()},
+    }
     flat = {
         f"{name}.{key}": value for name, table in sections.items() for key, value in table.items()
     }

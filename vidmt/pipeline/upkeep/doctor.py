@@ -119,17 +119,7 @@ def _ray() -> str:
 
 def _device(workspace: Workspace) -> str:
     device = choose_device(workspace.config.device)
-    if workspace.config.device == "auto" and device.type == "cpu" and _machine_has_gpu():
-        raise VidmtError(
-            "torch cannot use this machine's GPU; fix the driver, or set device = 'cpu'"
-        )
     return f"{device}; `fast` runs in {str(working_dtype(device, 'fast')).removeprefix('torch.')}"
-
-
-def _machine_has_gpu() -> bool:
-    program = shutil.which("nvidia-smi")
-    listing = program and subprocess.run([program, "-L"], capture_output=True, check=False).stdout
-    return bool(listing and listing.startswith(b"GPU"))
 
 
 def _weights(workspace: Workspace, feature: str) -> str:

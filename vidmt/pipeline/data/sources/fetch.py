@@ -1,7 +1,7 @@
 """The `fetch` step: ask each source in turn for the clips that are still wanted."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -23,7 +23,6 @@ from vidmt.pipeline.data.sources.mirror import from_mirror
 from vidmt.pipeline.data.sources.recheck import recheck
 from vidmt.pipeline.data.sources.scrubbing import scrub
 from vidmt.pipeline.data.sources.web import from_corpus_urls, from_youtube
-from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
@@ -51,8 +50,13 @@ class FetchResult(Result):
 
 
 def fetch(
-    workspace: Workspace, corpus: Corpus, limit: int | None = None, retry: bool = False
+    workspace: Workspace,
+    corpus: Corpus,
+    features: Sequence[str],
+    limit: int | None = None,
+    retry: bool = False,
 ) -> FetchResult:
+    """`features` are those for which the videos are wanted."""
     sources = CORPUS_SOURCES | {
         name: _source(workspace, name) for name in workspace.config.videos.sources
     }
@@ -60,7 +64,7 @@ def fetch(
         with start_fetching(workspace, ledger, corpus, retry) as fetching:
             _remove_leftovers(workspace)
             before, clips = fetching.earlier.copy(), corpus.limited(limit).clips
-            wanted = _wanted(fetching, clips.values())
+            wanted = _wanted(fetching, clips.values(), features)
             replaced = sum(
                 before[clip].digest != now.digest
                 for clip, now in fetching.earlier.items()
@@ -108,13 +112,13 @@ def _remove_leftovers(workspace: Workspace) -> None:
         partial.unlink()
 
 
-def _wanted(fetching: Fetching, clips: Iterable[Clip]) -> dict[str, Clip]:
+def _wanted(fetching: Fetching, clips: Iterable[Clip], features: Sequence[str]) -> dict[str, Clip]:
     """A video that was deleted to save space is not fetched again while its features stand."""
     workspace, clips = fetching.workspace, list(clips)
     absent = recheck(fetching, clips, read_archives=True)
     gone = [clip for clip in clips if clip.id in absent]
     if gone:
-        recipes = [workspace.recipe(feature) for feature in wanted_features(workspace.config)]
+        recipes = [workspace.recipe(feature) for feature in features]
         stores = [workspace.store(recipe.name) for recipe in recipes if not recipe.imported]
         needed = [c for c in gone if not (stores and all(c.id in store for store in stores))]
         fetching.record(Download(c.id, State.PENDING, request=request(c)) for c in needed)

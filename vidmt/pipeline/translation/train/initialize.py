@@ -30,7 +30,7 @@ def _calibrate(model: TranslationModel, plan: Plan) -> None:
                     "does not read; make one for each of `sizes.streams`"
                 )
             clips = [clip for clip in plan.checksums[layer.stream] if clip in training]
-            rows = []
+            rows: list[torch.Tensor] = []
             for clip in clips[:CALIBRATION_CLIPS]:
                 video = read_video(plan.stores[layer.stream], [clip])
                 stride = 1 + video.values.numel() * CALIBRATION_CLIPS // CALIBRATION_VALUES

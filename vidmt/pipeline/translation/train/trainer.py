@@ -67,6 +67,7 @@ class Trainer:
         backward: Callable[[Batch], Tensor] = self.replayed or self.backward
         loss = backward(batch)
         if self.config.processes > 1:
+            assert self.gradients is not None
             distributed.all_reduce(self.gradients)
             distributed.all_reduce(loss)
         nn.utils.clip_grad_norm_(self._weights, self.config.gradient_clip, foreach=True)

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.support.workspaces import steps_in, write_rows
+from tests.support.workspaces import pipeline_in, write_rows
 from vidmt.errors import VidmtError
 
 
 def corpus_of(folder, *overrides, **splits):
     for split, rows in splits.items():
         write_rows(folder / f"{split}.jsonl", [row | {"source": "x"} for row in rows])
-    steps = steps_in(folder, *(f"corpus.{split}={split}.jsonl" for split in splits), *overrides)
+    steps = pipeline_in(folder, *(f"corpus.{split}={split}.jsonl" for split in splits), *overrides)
     return steps.corpus, steps.workspace.config.corpus
 
 

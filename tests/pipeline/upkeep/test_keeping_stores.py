@@ -27,7 +27,7 @@ def put(folder, model="imported", **clips):
     for clip, value in clips.items():
         np.save(inputs / clip, np.full((2, 4), value))
     workspace = Workspace.open(folder, [f"features.motion.model={model}"])
-    return workspace.stores / import_features(workspace, "motion", inputs)["store"]
+    return workspace.stores / import_features(workspace, "motion", inputs).store
 
 
 def held(store):

@@ -113,7 +113,7 @@ def test_missing_clips_are_retried_by_reason_and_age(server, youtube):
         database.execute("UPDATE downloads SET updated = updated - 40 * 86400")
     steps.fetch()
     assert outcomes(steps) == {GOOD: "done", private: "done", removed: "removed"}
-    assert steps.fetch(retry=True)["new"] == 1
+    assert steps.fetch(retry=True).new == 1
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_a_stall_costs_one_timeout_and_leaves_no_ffmpeg(server, youtube):
         for p in psutil.process_iter(["cmdline"])
         if server.url in " ".join(p.info["cmdline"] or [])
     ]
-    assert youtube([GOOD]).fetch()["fetched"] == 1
+    assert youtube([GOOD]).fetch().fetched == 1
 
 
 def test_a_corrupt_local_file_falls_through_to_the_next_source(tmp_path, youtube):
@@ -167,7 +167,7 @@ def test_the_proxy_is_used_and_the_cookie_file_is_left_alone(tmp_path, server, y
     (tmp_path / "cookies.txt").write_text(cookies)
     server.files[f"http://127.0.0.1:9/{GOOD[:11]}"] = server.files[GOOD[:11]]
     through = (f"videos.proxy={server.url}", "videos.youtube_url=http://127.0.0.1:9/{id}")
-    assert youtube([GOOD], *through, "videos.cookies=cookies.txt").fetch()["fetched"] == 1
+    assert youtube([GOOD], *through, "videos.cookies=cookies.txt").fetch().fetched == 1
     assert (tmp_path / "cookies.txt").read_text() == cookies
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.archives import tar_of
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, outcomes, steps_in
+from tests.support.workspaces import clip_workspace, outcomes, pipeline_in
 from vidmt import open_features
 from vidmt.errors import VidmtError
 
@@ -34,7 +34,7 @@ def stored(folder):
 def refresh(steps, fetch=True):
     if fetch:
         steps.fetch()
-    return steps.extract()["appearance"]["extracted"]
+    return steps.extract()["appearance"].extracted
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_file_replaced_by_an_unusable_one(tmp_path, steps, name):
 )
 def test_other_sources(tmp_path, steps, sources, fetch, expected):
     clock_video(tmp_path / "new/a.mp4", 3)
-    refresh(steps_in(tmp_path, f"videos.sources={sources}"), fetch)
+    refresh(pipeline_in(tmp_path, f"videos.sources={sources}"), fetch)
     assert stored(tmp_path) == expected
 
 
@@ -143,7 +143,7 @@ def test_files_extracted_by_name_from_the_source_count_even_when_deleted(tmp_pat
 
 def test_deleting_unmounting_moving_and_copying_lose_nothing(tmp_path, steps):
     def unharmed(*sources):
-        again = steps_in(tmp_path, f"videos.sources={[*sources]}")
+        again = pipeline_in(tmp_path, f"videos.sources={[*sources]}")
         return (refresh(again), stored(tmp_path)) == (0, {"a": 1, "b": 2})
 
     clock_video(tmp_path / "spare/a.mp4", 3)
@@ -160,7 +160,7 @@ def test_deleting_unmounting_moving_and_copying_lose_nothing(tmp_path, steps):
     (tmp_path / "copy").rename(tmp_path / "moved")
     assert unharmed("moved")
     # Another recipe needs the deleted video, and finds none.
-    steps_in(tmp_path, "videos.sources=['moved']", "features.appearance.fps=2").fetch()
+    pipeline_in(tmp_path, "videos.sources=['moved']", "features.appearance.fps=2").fetch()
     assert outcomes(steps)["a"] == "not_found"
     assert unharmed("moved")
 
@@ -169,9 +169,9 @@ def test_a_path_beside_the_corpus_file_may_be_deleted(tmp_path):
     clip_workspace(tmp_path / "data", [{"clip": "a", "path": "a.mp4"}])
     (tmp_path / "data/vidmt.toml").rename(tmp_path / "vidmt.toml")
     video = clock_video(tmp_path / "data/a.mp4", 1)
-    assert refresh(steps_in(tmp_path, "corpus.train=data/train.jsonl")) == 1
+    assert refresh(pipeline_in(tmp_path, "corpus.train=data/train.jsonl")) == 1
     video.unlink()
-    assert refresh(steps_in(tmp_path, "corpus.train=data/train.jsonl")) == 0
+    assert refresh(pipeline_in(tmp_path, "corpus.train=data/train.jsonl")) == 0
     assert stored(tmp_path) == {"a": 1}
 
 

@@ -11,7 +11,7 @@ import vidmt
 from reference.agreement import match_regions
 from reference.clips import drawn_clip
 from tests.support.videos import sampled
-from tests.support.workspaces import steps_in
+from tests.support.workspaces import pipeline_in
 from vidmt.errors import VidmtError
 
 C4, FPN = (f"COCO-Detection/faster_rcnn_R_50_{kind}_1x.yaml" for kind in ("C4", "FPN"))
@@ -34,7 +34,7 @@ def extract(folder, model, precision="exact"):
     overrides = [
         f"features.objects.{k}={v}" for k, v in (chosen | {"precision": precision}).items()
     ]
-    steps_in(folder, *overrides).extract(["objects"], [str(folder / "clip.mp4")])
+    pipeline_in(folder, *overrides).extract(["objects"], [str(folder / "clip.mp4")])
     return vidmt.open_features(folder, "objects", overrides)["clip"].arrays()
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.forks import command, command_json
 from tests.support.random_commands import FOREIGN, changed, foreign_files, play
-from tests.support.workspaces import steps_in, word_workspace
+from tests.support.workspaces import pipeline_in, word_workspace
 from vidmt.pipeline.workspace import Workspace
 
 FORMATS = Path(__file__).parent / "formats"
@@ -85,7 +85,7 @@ def test_the_list_of_missing_clips_replaces_only_an_earlier_one(tmp_path):
     assert (tmp_path / "train.jsonl").read_bytes() == corpus
     assert "name another file" in ended.stderr
     command("status", "-C", tmp_path, "--missing", tmp_path / "missing.tsv")
-    steps = steps_in(tmp_path)
+    steps = pipeline_in(tmp_path)
     with steps.workspace.ledger() as ledger:
         ledger.set_corpus(steps.corpus.clips.values())
     command("status", "-C", tmp_path, "--missing", tmp_path / "missing.tsv")

@@ -19,10 +19,10 @@ from tests.conftest import need
 from tests.support.compose import FILE, PASSWORDS, compose_config, composed
 from tests.support.services import NOWHERE, running, wait_for
 from tests.support.videos import clock_video
-from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, word_workspace
+from tests.support.workspaces import COMMAND, clip_workspace, pipeline_in, vidmt, word_workspace
 from vidmt import open_features
-from vidmt.pipeline.freshness import Freshness
 from vidmt.pipeline.features.importing import import_features
+from vidmt.pipeline.freshness import Freshness
 from vidmt.pipeline.translation.train.loop import Training
 from vidmt.storage.store import Part, part_folders
 
@@ -80,12 +80,12 @@ def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tm
         wait_for(lambda: api.completed("vidmt-run"))
         for stage in ("vidmt-extract", "vidmt-train"):
             assert [run["work_pool_name"] for run in api.completed(stage)] == ["vidmt-gpu"]
-        first = steps_in(folder).workspace.runs.find()
+        first = pipeline_in(folder).workspace.runs.find()
 
         clock_video(folder / "clips/e.mp4", 2, 9)
         assert deploy("refresh.cron=* * * * * */20").returncode == 0
         wait_for(lambda: len(api.completed("vidmt-train")) >= 2)
-        latest = steps_in(folder).workspace.runs.find()
+        latest = pipeline_in(folder).workspace.runs.find()
         assert latest != first
         assert latest.evaluation("dev").exists()
         parts = part_folders(open_features(folder, "appearance").folder)
@@ -98,7 +98,7 @@ def test_a_clip_comes_back_and_the_schedule_extracts_it_and_sets_off_training(tm
         wait_for(lambda: len(api.completed("vidmt-train")) >= 1 + asked)
         trainings = {"flows": {"name": {"any_": ["vidmt-train"]}}}
         assert api.post("flow_runs/count", json=trainings).json() == 1 + asked
-        assert len(steps_in(folder).workspace.runs.all()) == 2
+        assert len(pipeline_in(folder).workspace.runs.all()) == 2
         artifacts = api.post("artifacts/latest/filter").json()
         assert {each["key"] for each in artifacts} == {"coverage", "report"}
 
@@ -126,7 +126,7 @@ def test_serve_needs_no_server_and_overlapping_runs_queue(tmp_path, hosts_contac
         wait_for(lambda: len(api.completed("vidmt-refresh")) == 2 and api.completed("vidmt-train"))
         earlier, later = api.completed("vidmt-refresh")
         assert earlier["end_time"] <= later["start_time"]
-        assert len(steps_in(folder).workspace.runs.all()) == 1
+        assert len(pipeline_in(folder).workspace.runs.all()) == 1
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert "Traceback" not in log.read_text()
@@ -166,11 +166,11 @@ def test_what_cannot_be_deployed_is_named(tmp_path, monkeypatch, command, api, c
 def add_objects(folder, *clips):
     for clip in clips:
         np.save(folder / f"objects/{clip}.npy", np.ones((1, 3, 16)))
-    import_features(steps_in(folder).workspace, "objects", folder / "objects")
+    import_features(pipeline_in(folder).workspace, "objects", folder / "objects")
 
 
 def test_small_changes_add_up_until_they_call_for_training(tmp_path):
-    steps = steps_in(word_workspace(tmp_path), "refresh.min_change=0.03")
+    steps = pipeline_in(word_workspace(tmp_path), "refresh.min_change=0.03")
     assert Freshness(steps).share == 1
     Freshness(steps).mark_trained()
     add_objects(tmp_path, "train0", "test1", "of-no-split")  # one new, one changed
@@ -182,7 +182,7 @@ def test_small_changes_add_up_until_they_call_for_training(tmp_path):
 
 
 def test_a_training_keeps_its_clips_while_more_arrive(tmp_path, monkeypatch):
-    undisturbed, busy = (steps_in(word_workspace(tmp_path / name)) for name in ("still", "busy"))
+    undisturbed, busy = (pipeline_in(word_workspace(tmp_path / name)) for name in ("still", "busy"))
     undisturbed.train()
     complete = Training.complete
 
@@ -197,7 +197,7 @@ def test_a_training_keeps_its_clips_while_more_arrive(tmp_path, monkeypatch):
 
 
 def test_a_deployment_waits_for_another_writer(tmp_path):
-    workspace = steps_in(word_workspace(tmp_path)).workspace
+    workspace = pipeline_in(word_workspace(tmp_path)).workspace
     blocking = replace(workspace, blocking=True)
     with ThreadPoolExecutor() as threads:
         with workspace.writing_features():

@@ -11,7 +11,7 @@ import pytest
 from tests.support.archives import tar_of
 from tests.support.canary import CANARY, leaks, with_password, with_secrets
 from tests.support.videos import clock_video
-from tests.support.workspaces import COMMAND, clip_workspace, outcomes, steps_in, write_rows
+from tests.support.workspaces import COMMAND, clip_workspace, outcomes, pipeline_in, write_rows
 from vidmt.errors import VidmtError
 
 MIRRORED, ON_YOUTUBE, NOWHERE = (f"{name:x<11}_000000_000002" for name in ("mirror", "yt", "no"))
@@ -106,7 +106,7 @@ def test_a_canary_in_every_url_appears_nowhere(tmp_path, server, video, ffmpeg):
         said += [done.stdout, done.stderr]
     own = ("vidmt.toml", "train.jsonl", "test.jsonl")
     assert not leaks(tmp_path, *said, *command_lines, own_files=own)
-    fetched = {clip for clip, state in outcomes(steps_in(tmp_path)).items() if state == "done"}
+    fetched = {clip for clip, state in outcomes(pipeline_in(tmp_path)).items() if state == "done"}
     assert fetched == {MIRRORED, ON_YOUTUBE, "cut", "a"}
     assert any(line.startswith("ffmpeg") for line in command_lines)
     assert (tmp_path / "sheet.csv").read_text().count("file://") == 4
@@ -157,7 +157,7 @@ def test_a_corpus_that_is_signed_again_is_not_downloaded_again(tmp_path, server)
         for n in ("part=a&sig=1", "part=b&sig=1")
     }
     for query in ("part=a&sig=1", "part=a&sig=2", "part=b&sig=1"):
-        assert [*steps_in(tmp_path, f"corpus.test={server.url}/c.csv?{query}").corpus.clips] == [
+        assert [*pipeline_in(tmp_path, f"corpus.test={server.url}/c.csv?{query}").corpus.clips] == [
             query[:6]
         ]
     assert len(server.requests) == 2
@@ -183,7 +183,7 @@ def test_what_an_earlier_release_stored_is_scrubbed_and_still_counts(tmp_path, s
         db.execute("DELETE FROM archives WHERE name = 'deleted'")
     assert leaks(tmp_path)
     server.requests.clear()
-    assert clip_workspace(tmp_path, [{"clip": "a", "url": urls["a"]}]).fetch()["fetched"] == 1
+    assert clip_workspace(tmp_path, [{"clip": "a", "url": urls["a"]}]).fetch().fetched == 1
     assert not server.requests
     assert not leaks(tmp_path)
     with steps.workspace.ledger() as ledger:

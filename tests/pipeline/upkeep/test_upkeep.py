@@ -6,7 +6,7 @@ import pytest
 
 import vidmt as package
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, steps_in, vidmt, word_workspace
+from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, word_workspace
 from vidmt.errors import DamagedData
 from vidmt.pipeline.upkeep.doctor import examine
 from vidmt.pipeline.upkeep.gc import collect_garbage
@@ -49,8 +49,8 @@ def test_verify_finds_damage_and_queues_just_those_clips(steps, damage):
         snapshot(steps)
     assert {each.clip for each in verify(steps.workspace).problems} - {None} == {"b"}
     verify(steps.workspace, repair=True)
-    assert sum(status(steps.workspace)["features"]["appearance"]["clips"].values()) == 2
-    assert steps.extract()["appearance"]["extracted"] == 1
+    assert sum(status(steps.workspace).features["appearance"].clips.values()) == 2
+    assert steps.extract()["appearance"].extracted == 1
     assert verify(steps.workspace).problems == []
     collect_garbage(steps.workspace, remove=True)
     np.testing.assert_equal(snapshot(steps), before)
@@ -69,7 +69,7 @@ def test_gc_lists_unused_stores_and_removes_one_only_when_told(steps):
     before, workspace = snapshot(steps), steps.workspace
     trained_on = steps.varied(features={"appearance": {"model": "resnet18", "size": 48}})
     unused = steps.varied(features={"appearance": {"model": "resnet18", "size": 32}})
-    names = [each.extract()["appearance"]["store"] for each in (steps, trained_on, unused)]
+    names = [each.extract()["appearance"].store for each in (steps, trained_on, unused)]
     trained_on.train()
     files = sorted(workspace.stores.rglob("*"))
     found = collect_garbage(workspace)
@@ -86,13 +86,13 @@ def test_gc_lists_unused_stores_and_removes_one_only_when_told(steps):
 
 def test_deleting_videos_after_extraction_costs_nothing(steps):
     shutil.rmtree(steps.workspace.root / "clips")
-    assert steps.fetch()["fetched"] == steps.extract()["appearance"]["up_to_date"] == 3
+    assert steps.fetch().fetched == steps.extract()["appearance"].up_to_date == 3
 
 
 def test_status_counts_imported_features_by_split(tmp_path):
-    steps = steps_in(word_workspace(tmp_path))
+    steps = pipeline_in(word_workspace(tmp_path))
     steps.train()
-    assert status(steps.workspace)["features"]["objects"]["clips"] == {
+    assert status(steps.workspace).features["objects"].clips == {
         "train": 48,
         "dev": 4,
         "test": 16,

@@ -27,7 +27,7 @@ def test_the_official_i3d_layout(tmp_path):
                 np.save(member, values)
     workspace = Workspace.open(tmp_path / "w")
     counts = [
-        import_features(workspace, "motion", tmp_path / "trainval.zip")["imported"] for _ in "12"
+        import_features(workspace, "motion", tmp_path / "trainval.zip").imported for _ in "12"
     ]
     assert counts == [3, 0]
     store = package.open_features(tmp_path / "w", "motion")

@@ -10,7 +10,7 @@ from selenium.webdriver.support.ui import Select
 from tests.conftest import need
 from tests.support import browser as browsers
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, steps_in, vidmt, write_rows
+from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.review.sheets import write_sheet
 from vidmt.pipeline.analysis.review.tally import sign_test, tally
@@ -36,9 +36,9 @@ def steps(tmp_path_factory):
     for start, clip in enumerate([*"abcde", "f'\"<"]):
         clock_video(folder / f"clips/{clip}.mp4", 3, 37 * start)
     streams = "translator.streams=['appearance', 'objects']"
-    steps = steps_in(folder, "corpus.test=test.jsonl", streams, *OBJECTS)
+    steps = pipeline_in(folder, "corpus.test=test.jsonl", streams, *OBJECTS)
     steps.fetch(), steps.extract()
-    steps.train_twin(steps.train()["run"])
+    steps.train_twin(steps.train().run)
     return steps
 
 
@@ -56,7 +56,7 @@ def texts(browser, selector):
 
 
 def test_the_page_opens_offline_and_captions_stay_text(steps, browser):
-    browser.get("file://" + steps.report()["report"])
+    browser.get("file://" + steps.report().report)
     assert browser.find_element(By.ID, "verdict").text.startswith("No verdict")
     assert texts(browser, "dd.source") == HOSTILE * 3
     assert "pwned" not in browser.title
@@ -72,7 +72,7 @@ def test_pointing_at_a_word_lights_up_boxes_frames_and_streams(steps, browser):
         glowing = "filter(e => +e.style.getPropertyValue('--weight')).length"
         return browser.execute_script(f"return [...document.querySelectorAll('{kind}')].{glowing}")
 
-    browser.get("file://" + steps.report()["report"])
+    browser.get("file://" + steps.report().report)
     word = browser.find_element(By.CSS_SELECTOR, ".card:first-child .word")
     assert not lit("*")
     ActionChains(browser).scroll_to_element(word).move_to_element(word).perform()
@@ -82,7 +82,7 @@ def test_pointing_at_a_word_lights_up_boxes_frames_and_streams(steps, browser):
 
 
 def test_a_long_list_is_paged_and_sorts_by_change(steps, browser):
-    index = Path(steps.report()["report"])
+    index = Path(steps.report().report)
     page = index.with_name("long.html")
     before, rest = index.read_text().split('application/json">')
     data, after = rest.split("</script>", 1)
@@ -96,7 +96,7 @@ def test_a_long_list_is_paged_and_sorts_by_change(steps, browser):
 
 
 def test_features_alone_give_frames_and_boxes(tmp_path, browser):
-    files = steps_in(tmp_path, *OBJECTS)
+    files = pipeline_in(tmp_path, *OBJECTS)
     files.extract(["objects"], [str(clock_video(tmp_path / "a.mp4", 3))])
     browser.get("file://" + vidmt("report", "-C", tmp_path).stdout.split("Report: ")[1].strip())
     assert ".jpg" in browser.find_element(By.CSS_SELECTOR, ".tile").get_attribute("style")

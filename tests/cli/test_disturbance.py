@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.support.disturbance import assert_same_features, finish, kill_and_rerun, make_workspace
-from tests.support.workspaces import steps_in, vidmt
+from tests.support.workspaces import pipeline_in, vidmt
 
 pytestmark = pytest.mark.usefixtures("ffmpeg")
 
@@ -41,7 +41,7 @@ def test_a_full_disk_is_reported_and_loses_nothing(tmp_path, server):
 def test_a_second_writer_is_turned_away_but_readers_are_not(tmp_path, server):
     folder = make_workspace(tmp_path, server)
     vidmt("fetch", "-C", folder)
-    with steps_in(folder).workspace.exclusive("downloads", "features"):
+    with pipeline_in(folder).workspace.exclusive("downloads", "features"):
         for command in (["fetch"], ["extract"], ["gc", "--yes"]):
             assert "another vidmt command" in vidmt(*command, "-C", folder, status=1).stderr
         for command in ("status", "verify", "gc"):

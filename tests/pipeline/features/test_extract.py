@@ -9,7 +9,7 @@ import torch
 import vidmt as package
 from reference.agreement import cosines
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, outcomes, steps_in, vidmt, vidmt_json
+from tests.support.workspaces import clip_workspace, outcomes, pipeline_in, vidmt, vidmt_json
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.appearance import Appearance
 from vidmt.pipeline.features.extract import inference
@@ -18,11 +18,11 @@ SMALL = ("features.appearance.model=resnet18.a1_in1k", "features.appearance.size
 
 
 def extracted(steps):
-    return steps.extract()["appearance"]["extracted"]
+    return steps.extract()["appearance"].extracted
 
 
 def extract_files(folder, *paths, overrides=SMALL):
-    return steps_in(folder, *overrides).extract(["appearance"], [*map(str, paths)])["appearance"]
+    return pipeline_in(folder, *overrides).extract(["appearance"], [*map(str, paths)])["appearance"]
 
 
 def test_files_need_no_settings_and_give_all_three_features(tmp_path):
@@ -56,7 +56,7 @@ def test_only_what_is_new_or_replaced_is_extracted(tmp_path):
     steps.fetch()
     assert [extracted(steps), extracted(steps)] == [2, 0]
     clock_video(tmp_path / "clips/c.mp4", 2, 9)
-    assert steps.fetch()["new"] == 1
+    assert steps.fetch().new == 1
     assert extracted(steps) == 1
 
     before = (tmp_path / "clips/a.mp4").stat()
@@ -66,9 +66,9 @@ def test_only_what_is_new_or_replaced_is_extracted(tmp_path):
     store = package.open_features(tmp_path, "appearance")
     assert cosines(store["a"].values, store["c"].values).min() > 0.9999
 
-    assert extracted(steps_in(tmp_path, "features.appearance.fps=2")) == 3
+    assert extracted(pipeline_in(tmp_path, "features.appearance.fps=2")) == 3
     assert len([*tmp_path.glob("features/appearance-*")]) == 2
-    assert extracted(steps_in(shutil.copytree(tmp_path, tmp_path.with_name("moved")))) == 0
+    assert extracted(pipeline_in(shutil.copytree(tmp_path, tmp_path.with_name("moved")))) == 0
 
 
 def test_features_do_not_depend_on_their_batch(tmp_path):
@@ -107,11 +107,11 @@ def test_damage_that_shows_only_in_decoding_sends_fetch_to_the_next_source(tmp_p
     end = content.index(b"moov") - 300
     content[end - 300 : end] = b"\xff" * 300
     (tmp_path / "clips/a.mp4").write_bytes(content)
-    assert steps.fetch()["fetched"] == 2
-    assert steps.extract()["appearance"]["failed"] == 1
+    assert steps.fetch().fetched == 2
+    assert steps.extract()["appearance"].failed == 1
     assert outcomes(steps) == {"a": "corrupt", "b": "done"}
     assert len(package.open_features(tmp_path, "appearance")["b"].values) == 30
-    assert (steps.fetch()["new"], extracted(steps)) == (1, 1)
+    assert (steps.fetch().new, extracted(steps)) == (1, 1)
 
 
 def test_features_of_other_seconds_are_withdrawn(tmp_path):

@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.support.workspaces import steps_in, vidmt
+from tests.support.workspaces import pipeline_in, vidmt
 from vidmt.errors import VidmtError
 from vidmt.records import Clip, Sentence
 
 
 def read(folder, content, *overrides, name="t.csv"):
     (folder / name).write_text(content)
-    return steps_in(folder, f"corpus.test={name}", *overrides).corpus
+    return pipeline_in(folder, f"corpus.test={name}", *overrides).corpus
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from tests.support.services import (
     wait_for,
 )
 from tests.support.videos import clock_video
-from tests.support.workspaces import COMMAND, clip_workspace, steps_in, vidmt, vidmt_json
+from tests.support.workspaces import COMMAND, clip_workspace, pipeline_in, vidmt, vidmt_json
 from vidmt import VidmtError, open_features
 from vidmt.errors import DamagedData
 from vidmt.flows.cluster import layout_for
@@ -75,7 +75,7 @@ def assert_whole(workspace, local, clips=CLIPS):
 
 def test_several_processes_share_the_work(local, tmp_path):
     steps = twin_of(local, tmp_path, "extraction.processes=2", "device=cpu")
-    assert steps.extract()["appearance"]["extracted"] == len(CLIPS)
+    assert steps.extract()["appearance"].extracted == len(CLIPS)
     assert len([*tmp_path.glob("features/*/part-*")]) == 6
     assert_whole(steps.workspace, local)
 
@@ -139,9 +139,9 @@ def test_parts_that_this_machine_cannot_see_are_not_published(local, tmp_path):
     steps = twin_of(local, tmp_path, clips=CLIPS[:2])
     with pytest.raises(DamagedData, match="do all machines see it"):
         steps.extract(spread=on_another_disk)
-    assert steps.extract()["appearance"]["extracted"] == 2
+    assert steps.extract()["appearance"].extracted == 2
     with pytest.raises(VidmtError, match="does not see"):
-        check_reach(Work(steps_in(tmp_path / "unmounted").workspace, (), []))
+        check_reach(Work(pipeline_in(tmp_path / "unmounted").workspace, (), []))
 
 
 def test_there_is_a_worker_for_each_gpu_or_else_for_each_node():
@@ -173,7 +173,7 @@ def test_the_whole_job_with_clips_and_stores_in_a_bucket(local, s3, tmp_path):
     assert remote_versions(workspace.stores) == before
 
     put(clips[0], (local / "clips/clip47.mp4").read_bytes())
-    assert steps.extract()["appearance"]["extracted"] == 1
+    assert steps.extract()["appearance"].extracted == 1
     foreign = locate("s3://lab/whole/my-arrays/zarr.json")
     foreign.write_text("{}")
     collect_garbage(workspace, remove=True)
@@ -185,7 +185,7 @@ def test_the_whole_job_with_clips_and_stores_in_a_bucket(local, s3, tmp_path):
 
     remove_tree(part / "values")
     assert len(verify(workspace, repair=True).problems) == 4
-    assert steps.extract()["appearance"]["extracted"] == 4
+    assert steps.extract()["appearance"].extracted == 4
     assert not verify(workspace).problems
 
 
@@ -193,7 +193,7 @@ def test_two_workspaces_cannot_write_to_the_same_stores(local, s3, tmp_path):
     setting = "storage.features=s3://lab/owned"
     twin_of(local, tmp_path / "first", setting, clips=CLIPS[:1]).extract()
     with pytest.raises(VidmtError, match="another workspace writes"):
-        collect_garbage(steps_in(tmp_path / "second", setting).workspace, remove=True)
+        collect_garbage(pipeline_in(tmp_path / "second", setting).workspace, remove=True)
     moved = (tmp_path / "first").rename(tmp_path / "moved")
     assert vidmt_json("extract", "-C", moved, "--set", setting)["appearance"]["up_to_date"] == 1
 

@@ -4,7 +4,7 @@ import json
 import sqlite3
 
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, steps_in, vidmt, vidmt_json
+from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, vidmt_json
 from vidmt.pipeline.demo.senses import sense_accuracy
 
 
@@ -50,7 +50,7 @@ def test_in_the_demo_only_the_video_settles_the_sense(tmp_path):
         for share in accuracy[name].values()
     )
 
-    objects_only = steps_in(tmp_path, "translator.streams=['objects']")
+    objects_only = pipeline_in(tmp_path, "translator.streams=['objects']")
     objects_only.train(), objects_only.evaluate()
     translations = objects_only.workspace.runs.find().translations("test")
     sentences = [

@@ -93,7 +93,7 @@ def test_paced_downloads_come_one_at_a_time_with_a_pause_between(tmp_path, serve
     server.files |= dict.fromkeys(
         (c[:11] for c in clips), clock_video(tmp_path / "v.mp4", 2).read_bytes()
     )
-    assert on_youtube(tmp_path, server, clips, "videos.pace_seconds=7").fetch()["fetched"] == 3
+    assert on_youtube(tmp_path, server, clips, "videos.pace_seconds=7").fetch().fetched == 3
     events = [each for n, each in enumerate(server.requests) if server.requests[n - 1] != each]
     assert events == [clips[0][:11], 7, clips[1][:11], 7, clips[2][:11]]
 
@@ -118,9 +118,9 @@ def test_a_ban_stops_this_fetch_and_the_next_until_it_is_retried(tmp_path, serve
             steps.fetch()
     assert len(server.requests) == 2
     server.faults.clear()
-    assert steps.fetch(retry=True)["fetched"] == 3
+    assert steps.fetch(retry=True).fetched == 3
     server.files[CLIP[:11]] = clock_video(tmp_path / "v.mp4", 20).read_bytes()
-    assert on_youtube(tmp_path, server, [*clips, CLIP]).fetch()["new"] == 1
+    assert on_youtube(tmp_path, server, [*clips, CLIP]).fetch().new == 1
 
 
 def test_an_upscaled_format_is_never_taken(tmp_path, server):

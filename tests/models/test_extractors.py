@@ -16,8 +16,8 @@ from tests.support.videos import sampled
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.regions import batched_nms_mask, best_regions, nms_mask
 from vidmt.models.extractors.roi_align import pyramid_roi_align
-from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
+from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.workspace import Workspace
 
 DEVICE = torch.device(os.environ.get("VIDMT_TEST_DEVICE", "cpu"))

@@ -128,7 +128,7 @@ def test_archives_give_only_wanted_clips_and_cannot_reach_outside(tmp_path, suff
     written = {path for path in tmp_path.rglob("*.mp4") if path.name != "v.mp4"}
     assert [path.parent for path in written] == [steps.workspace.downloads] * 2
     shutil.rmtree(steps.workspace.downloads)
-    assert steps.fetch()["new"] == 2
+    assert steps.fetch().new == 2
 
 
 def test_a_hung_decoder_costs_one_timeout(tmp_path):

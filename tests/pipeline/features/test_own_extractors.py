@@ -13,7 +13,7 @@ import torch
 from reference.agreement import cosines
 from tests.support.notices import record_notices
 from tests.support.videos import clock_video, sampled
-from tests.support.workspaces import steps_in, vidmt
+from tests.support.workspaces import pipeline_in, vidmt
 from vidmt import VidmtError, open_features
 from vidmt.models.extractors.base import Extractor
 from vidmt.models.extractors.catalogue import extractor_class
@@ -27,7 +27,7 @@ MYLAB = "tests.support.mylab"
 def extract(folder, *settings, feature="appearance"):
     overrides = [f"features.{feature}.{each}" for each in settings]
     videos = sorted(folder.glob("*.mp4")) or [clock_video(folder / "a.mp4", 2)]
-    steps_in(folder / "out", *overrides).extract([feature], [*map(str, videos)])
+    pipeline_in(folder / "out", *overrides).extract([feature], [*map(str, videos)])
     return open_features(folder / "out", feature, overrides)
 
 

@@ -18,8 +18,8 @@ from vidmt.models.extractors.fusion import fuse
 from vidmt.models.extractors.plain import PlainKernel
 from vidmt.models.extractors.roi_align import sparse_lookup
 from vidmt.models.extractors.runner import Runner
-from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
+from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.workspace import Workspace
 
 DEVICE = torch.device(os.environ.get("VIDMT_TEST_DEVICE", "cpu"))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.workspaces import steps_in, write_rows
+from tests.support.workspaces import pipeline_in, write_rows
 from vidmt.errors import VidmtError
 from vidmt.records import Clip, Sentence
 
@@ -11,7 +11,7 @@ CLEAN = 'clip,source,target,start,end\na,"One, two",一二,1.5,4\nb,Three,三,,\
 
 def read(folder, name, content, *overrides):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return steps_in(folder, f"corpus.test={name}", *overrides).corpus
+    return pipeline_in(folder, f"corpus.test={name}", *overrides).corpus
 
 
 def test_vatex_gives_the_last_five_pairs_and_reads_its_ids(tmp_path):
@@ -91,13 +91,13 @@ def test_aligned_files_must_correspond(tmp_path):
     for name, text in {"ids": "a&0\na&1\n", "en": "x\u2028y\nz\n\n", "zh": "一\n二"}.items():
         (tmp_path / name).write_text(text)
     setting = "corpus.test={clips='ids', source='en', target='zh'}"
-    assert steps_in(tmp_path, setting).corpus.sentences["test"] == [
+    assert pipeline_in(tmp_path, setting).corpus.sentences["test"] == [
         Sentence("a&0", "a", "x\u2028y", "一"),
         Sentence("a&1", "a", "z", "二"),
     ]
     (tmp_path / "zh").write_text("一\n")
     with pytest.raises(VidmtError, match="zh has 1"):
-        _ = steps_in(tmp_path, setting).corpus
+        _ = pipeline_in(tmp_path, setting).corpus
 
 
 def test_dev_is_carved_out_whatever_the_order(tmp_path):
@@ -105,7 +105,7 @@ def test_dev_is_carved_out_whatever_the_order(tmp_path):
     chosen = []
     for ordered in (rows, rows[::-1]):
         write_rows(tmp_path / "t.jsonl", ordered)
-        sentences = steps_in(tmp_path, "corpus.train=t.jsonl").corpus.sentences
+        sentences = pipeline_in(tmp_path, "corpus.train=t.jsonl").corpus.sentences
         train, dev = ({each.clip for each in sentences[split]} for split in ("train", "dev"))
         assert (len(train), len(dev), len(sentences["dev"])) == (96, 4, 12)
         chosen.append(dev)
@@ -116,7 +116,7 @@ def test_a_url_is_downloaded_once_and_only_whole(tmp_path, server):
     server.files["c.csv"], server.faults["c.csv"] = CLEAN.encode(), ["cut"]
     setting = f"corpus.test={server.url}/c.csv"
     with pytest.raises(VidmtError, match="could not download"):
-        _ = steps_in(tmp_path, setting).corpus
+        _ = pipeline_in(tmp_path, setting).corpus
     for _ in range(2):
-        assert len(steps_in(tmp_path, setting).corpus.clips) == 2
+        assert len(pipeline_in(tmp_path, setting).corpus.clips) == 2
     assert len(server.requests) == 2
