@@ -121,7 +121,7 @@ services:
           devices:
             - driver: nvidia
               count: all
-              capabilities: [gpu]
+              capabilities: [gpu, compute, utility, video]  # video is for NVDEC
 
 volumes:
   database:

@@ -1,12 +1,13 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.paths import DOCS
 from tests.support.workspaces import vidmt
 from vidmt.config_file import setting_keys
 from vidmt.errors import VidmtError
+from vidmt.pipeline.streams import streams, wanted_features
 from vidmt.pipeline.workspace import Workspace
 
 
@@ -36,7 +37,7 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, text, cause):
 def test_set_takes_a_toml_value_or_else_a_string(tmp_path):
     overrides = ["translator.streams=[]", "features.objects.model=facebook/detr-resnet-50"]
     workspace = Workspace.open(tmp_path, overrides)
-    assert workspace.streams == []
+    assert streams(workspace.config) == []
     assert workspace.recipe("objects").model == "facebook/detr-resnet-50"
 
 
@@ -60,7 +61,7 @@ def test_a_store_is_named_by_its_recipe_and_nothing_else(tmp_path):
 def test_init_writes_the_defaults_and_never_overwrites(tmp_path):
     vidmt("init", tmp_path / "new")
     written, default = Workspace.open(tmp_path / "new"), Workspace.open(tmp_path)
-    assert [written.recipe(name) for name in written.features] == [
+    assert [written.recipe(name) for name in wanted_features(written.config)] == [
         default.recipe(name) for name in ("appearance", "motion", "objects")
     ]
     assert "already exists" in vidmt("init", tmp_path / "new", status=1).stderr
@@ -76,6 +77,7 @@ def test_a_command_outside_a_workspace_says_so(tmp_path):
     [
         ("vidmt.cli", "numpy pydantic torch prefect"),
         ("vidmt.pipeline.features.extract.step", "torch prefect"),
+        ("vidmt.pipeline.study", "torch prefect"),
     ],
 )
 def test_light_parts_stay_light(module, heavy):
@@ -84,7 +86,7 @@ def test_light_parts_stay_light(module, heavy):
 
 
 def test_the_manual_lists_every_setting():
-    page = (Path(__file__).parent.parent / "docs/configuration.md").read_text()
+    page = (DOCS / "configuration.md").read_text()
     keys = [
         key for key in setting_keys() if "." in key and not key.startswith(("corpus.", "features."))
     ]

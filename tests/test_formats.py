@@ -2,18 +2,18 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.support.keepsake import contents
+from tests.support.paths import TESTS
 from tests.support.workspaces import pipeline_in
 from vidmt.pipeline.upkeep.verify import verify
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_a_released_workspace_opens_whole(tmp_path, release):
-    folder = shutil.copytree(Path(__file__).parent / "formats" / release, tmp_path / "moved")
+    folder = shutil.copytree(TESTS / "formats" / release, tmp_path / "moved")
     then, now = json.loads((folder / "contents.json").read_text()), contents(folder)
     assert (now["status"], now["features"]) == (then["status"], then["features"])
     assert len(then["translations"]) == 7

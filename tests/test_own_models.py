@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.paths import DOCS
 from tests.support.videos import clock_video
 from tests.support.workspaces import vidmt, vidmt_json, write_rows
 
-PAGE = (Path(__file__).parent.parent / "docs/extending.md").read_text()
+PAGE = (DOCS / "extending.md").read_text()
 (SETTINGS,), (TRANSLATOR, EXTRACTOR) = (
     re.findall(rf"```{language}\n(.*?)```", PAGE, re.S) for language in ("toml", "python")
 )

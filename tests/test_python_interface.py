@@ -1,11 +1,11 @@
 import inspect
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vidmt
+from tests.support.paths import DOCS
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, write_rows
 
@@ -24,7 +24,7 @@ def test_the_manuals_page_runs_as_it_is_written(tmp_path, monkeypatch):
     (tmp_path / "clip.mp4").symlink_to(folder / "clips/d.mp4")
     monkeypatch.chdir(tmp_path)
 
-    page, names = (Path(__file__).parent.parent / "docs/python.md").read_text(), {}
+    page, names = (DOCS / "python.md").read_text(), {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
     assert names["result"].fetch.fetched == 4
     assert names["result"].twin.run in [each.run for each in names["pipeline"].runs()]

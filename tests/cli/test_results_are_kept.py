@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -39,8 +40,7 @@ def test_a_subset_is_called_one_and_leaves_the_full_results_alone(folder):
     assert [file.read_bytes() for file in files] == before
     assert "only corpus.test = subset.jsonl" in printed
     assert " all " not in printed
-    with open(report) as page:  # noqa: PTH123
-        assert "only the first 3 clips" in page.read()
+    assert "only the first 3 clips" in Path(report).read_text()
     assert json.loads((folder / wider["translations"]).read_text())["result"] == wider
 
 

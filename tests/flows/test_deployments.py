@@ -171,14 +171,14 @@ def add_objects(folder, *clips):
 
 def test_small_changes_add_up_until_they_call_for_training(tmp_path):
     steps = pipeline_in(word_workspace(tmp_path), "refresh.min_change=0.03")
-    assert Freshness(steps).share == 1
-    Freshness(steps).mark_trained()
+    assert Freshness(steps.inputs).share == 1
+    Freshness(steps.inputs).mark_trained()
     add_objects(tmp_path, "train0", "test1", "of-no-split")  # one new, one changed
-    freshness = Freshness(steps)
+    freshness = Freshness(steps.inputs)
     assert (freshness.changed, freshness.share, freshness.calls_for_training) == (2, 2 / 69, False)
     add_objects(tmp_path, "dev5")
-    assert Freshness(steps).calls_for_training
-    assert Freshness(steps.varied(training={"seed": 1})).share == 1
+    assert Freshness(steps.inputs).calls_for_training
+    assert Freshness(steps.with_settings({"training.seed": 1}).inputs).share == 1
 
 
 def test_a_training_keeps_its_clips_while_more_arrive(tmp_path, monkeypatch):

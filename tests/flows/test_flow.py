@@ -14,7 +14,7 @@ def test_a_second_run_recomputes_nothing_and_a_late_clip_is_the_only_one_extract
         clock_video(tmp_path / f"clips/{clip}.mp4", 2, start)
     first = vidmt("run", "-C", tmp_path, "--json")
     assert json.loads(first.stdout)["extract"]["appearance"]["extracted"] == 4
-    assert all(line.startswith("step 5: loss") for line in first.stderr.splitlines())
+    assert all(line.startswith(("Training ", "step 5: loss")) for line in first.stderr.splitlines())
 
     def products():
         files = [file for name in ("features", "runs") for file in (tmp_path / name).rglob("*.*")]
@@ -52,11 +52,11 @@ def test_in_the_demo_only_the_video_settles_the_sense(tmp_path):
 
     objects_only = pipeline_in(tmp_path, "translator.streams=['objects']")
     objects_only.train(), objects_only.evaluate()
-    translations = objects_only.workspace.runs.find().translations("test")
+    translations = objects_only.translations()
     sentences = [
-        s for s in objects_only.corpus.sentences["test"] if s.id in translations["wrong_video"]
+        s for s in objects_only.corpus.sentences["test"] if s.id in translations.wrong_video
     ]
-    assert sense_accuracy(sentences, translations["all"])["nouns"] >= 0.9
+    assert sense_accuracy(sentences, translations.all)["nouns"] >= 0.9
 
 
 def test_the_demo_never_writes_over_other_files(tmp_path):

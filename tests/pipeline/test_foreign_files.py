@@ -3,16 +3,16 @@
 import json
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 from tests.support.forks import command, command_json
+from tests.support.paths import TESTS
 from tests.support.random_commands import FOREIGN, changed, foreign_files, play
 from tests.support.workspaces import pipeline_in, word_workspace
 from vidmt.pipeline.workspace import Workspace
 
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = TESTS / "formats"
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.forks import FORKS, command, command_json, in_fork, obey_file_modes
+from tests.support.paths import TESTS
 from vidmt import open_features
 from vidmt.pipeline.workspace import Workspace
 from vidmt.storage.ledger import Download, Extraction, Ledger, State
 
-RELEASED = Path(__file__).parent / "formats/0.2.0"
+RELEASED = TESTS / "formats/0.2.0"
 
 
 def keeps_a_rollback_journal(folder):

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,9 @@ import numpy as np
 from tests.support.videos import clock_video
 from tests.support.workspaces import pipeline_in, write_rows
 from vidmt import Translator, open_features
-from vidmt.models.catalogue import TRANSLATORS, translator_class
+from vidmt.models.catalogue import TRANSLATORS
 from vidmt.pipeline.features.importing import import_features
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.upkeep.status import status
 
 SETTINGS = """\
@@ -47,13 +47,17 @@ def contents(folder):
             }
             for clip, each in open_features(folder, feature).items()
         }
-        for feature in workspace.features
+        for feature in wanted_features(workspace.config)
     }
     translations = {
         run.name: Translator.load(folder, run.name).n_best(["A red bin."], 1, clips=["a"])[0][0]
         for run in workspace.runs.all()
     }
-    return {"status": status(workspace), "features": features, "translations": translations}
+    return {
+        "status": status(workspace).model_dump(),
+        "features": features,
+        "translations": translations,
+    }
 
 
 def write(folder):
@@ -75,11 +79,12 @@ def write(folder):
             for clip in clips:
                 np.savez(inputs / clip, **{name: random.random(s) for name, s in shapes.items()})
             import_features(steps.workspace, feature, inputs)
-    for model in TRANSLATORS:
-        sizes = translator_class(model).sizes
-        shape, regimen = sizes["small"]
-        sizes["small"] = replace(shape, embedding=8, width=8, heads=2, feed_forward=8), regimen
-        steps.varied(translator={"model": model}).train()
+    for model, listing in TRANSLATORS.items():
+        tiny = {"embedding": 8, "width": 8, "heads": 2, "feed_forward": 8}
+        chosen = {key: size for key, size in tiny.items() if key in listing.config.model_fields}
+        steps.with_settings(
+            {f"translator.{k}": v for k, v in (chosen | {"model": model}).items()}
+        ).train()
     for scratch in [inputs, folder / ".locks", *folder.glob("runs/*/tensorboard")]:
         shutil.rmtree(scratch)
     (folder / "contents.json").write_text(json.dumps(contents(folder), ensure_ascii=False))

@@ -38,7 +38,7 @@ def steps(tmp_path_factory):
     streams = "translator.streams=['appearance', 'objects']"
     steps = pipeline_in(folder, "corpus.test=test.jsonl", streams, *OBJECTS)
     steps.fetch(), steps.extract()
-    steps.train_twin(steps.train().run)
+    steps.experiment()
     return steps
 
 
@@ -104,7 +104,7 @@ def test_features_alone_give_frames_and_boxes(tmp_path, browser):
 
 
 def sheet(steps, file, kind):
-    write_sheet(steps, file, kind, 50, [])
+    write_sheet(steps.inputs, file, kind, 50, [])
     with file.open(encoding="utf-8-sig", newline="") as text:
         return list(csv.reader(text))
 
@@ -126,11 +126,11 @@ def test_an_ab_sheet_is_blind_and_tallies_to_the_right_systems(steps, tmp_path):
     sides = [key["items"][row[0]]["systems"].index(run.name) for row in rows]
     assert set(sides) == {0, 1}
     for row, side in zip(rows, sides, strict=True):
-        assert row[3 + side] == run.translations("test")["all"][key["items"][row[0]]["sentence"]]
+        assert row[3 + side] == steps.translations().all[key["items"][row[0]]["sentence"]]
         row[5] = ["a", " B"][side]
     rows[0][5], rows[1][5] = "Tie", ""
     save_as_a_spreadsheet(tmp_path / "s.csv", header, rows)
-    assert tally(steps.workspace, tmp_path / "s.csv") == {
+    assert tally(steps.workspace, tmp_path / "s.csv").model_dump() == {
         "kind": "ab",
         "items": 6,
         "answered": 5,
@@ -154,7 +154,7 @@ def test_edits_are_counted_in_characters(steps, tmp_path, kind):
         row[3:5] = "一个箱子", edit
     save_as_a_spreadsheet(tmp_path / "s.csv", header, rows)
     found = tally(steps.workspace, tmp_path / "s.csv")
-    assert (found["edited"], found["share_edited"], found["translation_to_edit"]) == (2, 1 / 3, 2.5)
+    assert (found.edited, found.share_edited, found.translation_to_edit) == (2, 1 / 3, 2.5)
     assert (
         "2 were edited"
         in vidmt("review", "tally", tmp_path / "s.csv", "-C", steps.workspace.root).stdout

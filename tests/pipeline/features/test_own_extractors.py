@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import av
 import numpy as np
@@ -12,6 +11,7 @@ import torch
 
 from reference.agreement import cosines
 from tests.support.notices import record_notices
+from tests.support.paths import DOCS, TESTS
 from tests.support.videos import clock_video, sampled
 from tests.support.workspaces import pipeline_in, vidmt
 from vidmt import VidmtError, open_features
@@ -32,7 +32,7 @@ def extract(folder, *settings, feature="appearance"):
 
 
 def test_extractors_from_outside_fill_all_three_stores_and_print_no_result(tmp_path, monkeypatch):
-    shutil.copy(Path(__file__).parent / "support/mylab.py", tmp_path)
+    shutil.copy(TESTS / "support/mylab.py", tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     models = {"appearance": "Noisy", "motion": "Colours", "objects": "Halves"}
     settings = [f"--set=features.{name}.model=mylab:{model}" for name, model in models.items()]
@@ -49,7 +49,7 @@ def test_extractors_from_outside_fill_all_three_stores_and_print_no_result(tmp_p
 
 
 def test_the_manuals_extractor_works(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[1] / "docs/features.md").read_text()
+    manual = (DOCS / "features.md").read_text()
     code = manual.partition("# mylab/vision.py\n")[2].partition("```")[0]
     (tmp_path / "manuals_lab.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)

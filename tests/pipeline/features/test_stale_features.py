@@ -194,3 +194,18 @@ def test_of_an_earlier_release_only_the_hdr_clip_is_redone(tmp_path, ffmpeg):
     assert [refresh(steps), refresh(steps)] == [1, 0]
     assert in_ledger("SELECT clip FROM extractions WHERE digest LIKE '%+hdr%'") == [("hdr",)]
     assert not in_ledger("SELECT * FROM downloads WHERE stamp NOT LIKE 'v2:%'")
+
+
+@pytest.mark.downloads
+def test_training_after_a_fetch_alone_does_not_read_a_replaced_videos_features(tmp_path):
+    pipeline = clip_workspace(tmp_path, "abcde")
+    for start, clip in enumerate("abcde"):
+        clock_video(tmp_path / f"clips/{clip}.mp4", 1, start)
+    pipeline.fetch(), pipeline.extract()
+    assert pipeline.train().sentences.with_video == 4
+    clock_video(tmp_path / f"clips/{pipeline.corpus.sentences['train'][0].clip}.mp4", 1, 99)
+    pipeline.fetch()
+    assert pipeline.evaluate(split="train").coverage == {"clips": 4, "appearance": 3}
+    assert pipeline.train().sentences.with_video == 3
+    pipeline.extract()
+    assert pipeline.train().sentences.with_video == 4

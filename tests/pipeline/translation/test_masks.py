@@ -51,6 +51,6 @@ def test_a_mask_holds_in_training_and_in_evaluation(tmp_path):
     steps.train(), steps.evaluate()
     run = steps.workspace.runs.find()
     assert load_vocabulary(run.folder / "source", is_source=True).tokens[4:] == ["[p]"]
-    texts = run.translations("test")["all"]
+    texts = steps.translations().all
     assert texts["test1&0"] == texts["test1&1"]  # "A red bin." and "The big bin." look alike
     assert "旧" in texts["test1&2"]  # told apart by its length alone

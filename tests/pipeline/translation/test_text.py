@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from tests.support.workspaces import vidmt, vidmt_json
 from vidmt.errors import VidmtError
+from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.inputs import UNKNOWN
 from vidmt.pipeline.translation.evaluate.metrics import score_files
 from vidmt.pipeline.translation.text.vocabulary import (
@@ -13,6 +14,11 @@ from vidmt.pipeline.translation.text.vocabulary import (
 )
 
 
+def config(merges, min_count=1):
+    unit = {"vocabulary": "words"} if merges is None else {"merges": merges}
+    return TrainingConfig(min_count=min_count, **unit)
+
+
 @given(
     words=st.lists(st.text("aBß,.'-，中", min_size=1, max_size=5), min_size=1, max_size=8),
     language=st.sampled_from(["de", "zh"]),
@@ -20,19 +26,19 @@ from vidmt.pipeline.translation.text.vocabulary import (
 )
 def test_a_target_survives_encoding_and_saving(tmp_path_factory, words, language, merges):
     text, stem = " ".join(words), tmp_path_factory.mktemp("run") / "target"
-    learn_vocabulary([text], language, False, merges, 1).save(stem)
+    learn_vocabulary([text], language, False, config(merges)).save(stem)
     vocabulary = load_vocabulary(stem, is_source=False)
     assert vocabulary.decode(vocabulary.encode(text)[:-1]) == text
 
 
 def test_gu_et_al_keep_lower_cased_words_seen_more_than_five_times():
-    vocabulary = learn_vocabulary(["A man."] * 5 + ["a"], "en", True, None, 6)
+    vocabulary = learn_vocabulary(["A man."] * 5 + ["a"], "en", True, config(None, 6))
     assert [each == UNKNOWN for each in vocabulary.encode("A man")[:-1]] == [False, True]
 
 
 @pytest.mark.parametrize("merges", [None, 3])
 def test_a_mask_is_one_token(merges):
-    vocabulary = learn_vocabulary(["a [n] is [v] in [c] [p]"], "en", True, merges, 1)
+    vocabulary = learn_vocabulary(["a [n] is [v] in [c] [p]"], "en", True, config(merges))
     for mask in MASK_TOKENS:
         assert [vocabulary.tokens[n].strip() for n in vocabulary.encode(f"{mask} {mask}")[:-1]] == [
             mask

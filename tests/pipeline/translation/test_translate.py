@@ -91,7 +91,7 @@ def test_a_split_without_references_is_translated_and_submitted(folder, tmp_path
     vidmt("translate", "-C", folder, "--set", setting, "--submission", tmp_path / "out.json")
     submitted = json.loads((tmp_path / "out.json").read_text())
     assert [*submitted] == ["test1&0", "test1&1", "x&0"]
-    assert submitted["test1&1"] == DUSTBIN
+    assert submitted["test1&1"] == " ".join(DUSTBIN)
 
 
 def test_a_new_video_is_extracted_by_the_runs_own_recipe(tmp_path):

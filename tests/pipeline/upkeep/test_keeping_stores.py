@@ -162,7 +162,7 @@ def test_a_reader_that_no_lock_reaches_follows_its_clips(tmp_path, store):
 def test_a_store_is_loaded_once_until_it_changes(tmp_path, store):
     workspace = Workspace.open(tmp_path)
     first = workspace.store(store.name)
-    assert workspace.varied(device="cpu").store(store.name).parts is first.parts
+    assert workspace.with_settings({"device": "cpu"}).store(store.name).parts is first.parts
     put(tmp_path, d=3)
     assert held(workspace.store(store.name)) == WHOLE | {"d": 3}
     assert held(first) == WHOLE

@@ -67,8 +67,8 @@ def test_verify_fails_as_a_command_and_restores_a_stores_description(steps):
 
 def test_gc_lists_unused_stores_and_removes_one_only_when_told(steps):
     before, workspace = snapshot(steps), steps.workspace
-    trained_on = steps.varied(features={"appearance": {"model": "resnet18", "size": 48}})
-    unused = steps.varied(features={"appearance": {"model": "resnet18", "size": 32}})
+    trained_on = steps.with_settings({"features.appearance": {"model": "resnet18", "size": 48}})
+    unused = steps.with_settings({"features.appearance": {"model": "resnet18", "size": 32}})
     names = [each.extract()["appearance"].store for each in (steps, trained_on, unused)]
     trained_on.train()
     files = sorted(workspace.stores.rglob("*"))
