@@ -14,7 +14,7 @@ from tests.support.videos import clock_video
 from tests.support.workspaces import vidmt, vidmt_json, write_rows
 
 PAGE = (DOCS / "extending.md").read_text()
-(SETTINGS,), (TRANSLATOR, EXTRACTOR) = (
+(SETTINGS,), (TRANSLATOR, EXTRACTOR, _) = (
     re.findall(rf"```{language}\n(.*?)```", PAGE, re.S) for language in ("toml", "python")
 )
 REST = """
@@ -97,7 +97,7 @@ def test_edited_code_makes_a_new_run_and_a_new_store_but_a_comment_does_not(fini
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ("model=nolab.models:MeanGru", "no module 'nolab'"),
+        ("model=nolab.models:MeanGru", "no module 'nolab.models'"),
         ("model=mylab.models:MeanGRU", "did you mean 'MeanGru'"),
         ("model=mylab.models:Config", "not a subclass of vidmt.TranslationModel"),
         ("video_wieght=1", "did you mean 'translator.video_weight'"),

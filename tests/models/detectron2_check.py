@@ -68,3 +68,13 @@ def test_a_config_file_works_and_another_configs_weights_are_refused(tmp_path):
     np.testing.assert_equal(extract(tmp_path, "mine.yaml"), extract(tmp_path, C4))
     with pytest.raises(VidmtError, match="another config"):
         extract(tmp_path, FPN)
+
+
+def test_a_config_that_would_run_code_is_refused(tmp_path):
+    seeded(C4, tmp_path / "weights.pth")
+    drawn_clip(tmp_path / "clip.mp4", 1, 180, 300)
+    code = f"VERSION: !!python/object/apply:builtins.open ['{tmp_path}/ran', 'w']"
+    (tmp_path / "mine.yaml").write_text(code)
+    with pytest.raises(VidmtError, match="could not load"):
+        extract(tmp_path, "mine.yaml")
+    assert not (tmp_path / "ran").exists()

@@ -95,7 +95,7 @@ def test_any_setting_is_varied_but_only_for_the_models_that_have_it(tmp_path):
     trial = Pipeline(folder, ["study.models=['text-rnn']", "study.vary={}"], limit=10).study()
     assert trial.study.startswith("grid-subset-")
     assert (folder / "studies/grid/table.md").read_bytes() == table
-    with pytest.raises(VidmtError, match="did you mean 'training.warmup'"):
+    with pytest.raises(VidmtError, match=r"did you mean 'training\.warmup'"):
         pipeline_in(folder, "study.vary.training.warm_up=[1]").study()
 
 

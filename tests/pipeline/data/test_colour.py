@@ -142,3 +142,15 @@ def test_hdr_gives_the_features_of_its_sdr_original(shared, ffmpeg, tmp_path, tr
             for _, frames in (sampled(path, Sampling(0.5)) for path in (sdr, hdr))
         ]
     assert torch.cosine_similarity(*features).min() >= 0.95
+
+
+@pytest.mark.parametrize("transfer", ["unknown", "smpte2084"])
+def test_dolby_vision_is_refused_unless_it_has_a_base_layer(tmp_path, original, transfer):
+    """An ordinary stream under Dolby Vision's tag stands in for a real one."""
+    options = ("-vf", f"setparams=color_trc={transfer}", "-c:v", "libx265", "-tag:v", "dvh1")
+    run_ffmpeg("-i", original, *options, "-x265-params", "log-level=none", tmp_path / "a.mp4")
+    if transfer == "unknown":
+        with pytest.raises(ClipError, match="Dolby Vision"):
+            sampled(tmp_path / "a.mp4")
+    else:
+        assert sampled(tmp_path / "a.mp4")[1].any()

@@ -15,7 +15,6 @@ from tests.support.paths import DOCS, TESTS
 from tests.support.videos import clock_video, sampled
 from tests.support.workspaces import pipeline_in, vidmt
 from vidmt import VidmtError, open_features
-from vidmt.models.extractors.base import Extractor
 from vidmt.models.extractors.catalogue import extractor_class
 from vidmt.models.extractors.checkpoints import load_every_layer
 from vidmt.pipeline.features.extract import inference
@@ -49,11 +48,10 @@ def test_extractors_from_outside_fill_all_three_stores_and_print_no_result(tmp_p
 
 
 def test_the_manuals_extractor_works(tmp_path, monkeypatch):
-    manual = (DOCS / "features.md").read_text()
-    code = manual.partition("# mylab/vision.py\n")[2].partition("```")[0]
+    manual = (DOCS / "extending.md").read_text()
+    code = manual.partition("# mylab/regnet.py\n")[2].partition("```")[0]
     (tmp_path / "manuals_lab.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("vidmt.Extractor", Extractor, raising=False)
     store = extract(tmp_path, "model=manuals_lab:Mine", "weights=random")
     assert store["a"].values.shape == (2, 440)
     assert store["a"].values.any()
@@ -75,7 +73,7 @@ def test_what_a_library_prints_while_it_loads_stays_off_standard_output(
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        ("nolab.vision:Mine", "cannot be imported: ModuleNotFoundError"),
+        ("nolab.vision:Mine", "finds no module 'nolab.vision'"),
         ("torch.nn:Linear", "not a subclass of vidmt.Extractor"),
         (f"{MYLAB}:Unpooled", r"shape \[2, 1, 64, 96, 3\] for 2 samples, not \[samples, width\]"),
         (f"{MYLAB}:Listed", "returned list as its values, not a tensor"),

@@ -196,7 +196,6 @@ def test_of_an_earlier_release_only_the_hdr_clip_is_redone(tmp_path, ffmpeg):
     assert not in_ledger("SELECT * FROM downloads WHERE stamp NOT LIKE 'v2:%'")
 
 
-@pytest.mark.downloads
 def test_training_after_a_fetch_alone_does_not_read_a_replaced_videos_features(tmp_path):
     pipeline = clip_workspace(tmp_path, "abcde")
     for start, clip in enumerate("abcde"):

@@ -1,6 +1,5 @@
 """Finding and building the extractor that a recipe names. Its module is imported only then."""
 
-import re
 from pkgutil import resolve_name
 
 import torch
@@ -8,16 +7,14 @@ import torch
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.base import Extractor, Setup
 from vidmt.models.extractors.failures import describe
+from vidmt.models.plugins import import_class, is_plugin
 from vidmt.records import Recipe
-
-# timm's `hf-hub:` and `local-dir:` names never match, for a module's name has no hyphen.
-IMPORT_PATH = re.compile(r"(?!(hf_hub|timm|imported):)\w+(\.\w+)*:\w+(\.\w+)*")
 
 
 def extractor_class(recipe: Recipe) -> type[Extractor]:
     name = recipe.model
-    if IMPORT_PATH.fullmatch(name):
-        return _users_class(recipe)
+    if is_plugin(name):
+        return import_class(name, Extractor)
     if recipe.feature == "appearance":
         home = "appearance:Appearance"
     elif recipe.feature == "motion":
@@ -44,17 +41,3 @@ def build_extractor(setup: Setup, device: torch.device) -> Extractor:
                 f"{describe(error)}\n"
                 f"Check features.{recipe.feature}.model, or point its `weights` at a file."
             ) from error
-
-
-def _users_class(recipe: Recipe) -> type[Extractor]:
-    setting = f"features.{recipe.feature}.model = '{recipe.model}'"
-    try:
-        found = resolve_name(recipe.model)
-    except Exception as error:  # importing runs the user's code, which may raise anything
-        raise VidmtError(
-            f"{setting} cannot be imported: {describe(error)}\n"
-            "Install its package, or add its folder to PYTHONPATH."
-        ) from error
-    if not (isinstance(found, type) and issubclass(found, Extractor)):
-        raise VidmtError(f"{setting} is not a subclass of vidmt.Extractor")
-    return found

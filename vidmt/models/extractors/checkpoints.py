@@ -1,5 +1,6 @@
 """Reading weights files without unpickling code, and without leaving a layer random."""
 
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from torch import Tensor, nn
 from vidmt.errors import VidmtError, some
 
 WRAPPERS = ("model_state", "state_dict", "model")
+PLAIN_DATA = {
+    *(("numpy", name) for name in ("ndarray", "dtype", "_reconstruct", "_frombuffer")),
+    ("collections", "OrderedDict"),
+    ("_codecs", "encode"),
+}
 
 
 def read_checkpoint(file: Path) -> dict[str, Tensor]:
@@ -20,6 +26,25 @@ def read_checkpoint(file: Path) -> dict[str, Tensor]:
     except Exception as error:
         raise VidmtError(f"{file} is not a whole checkpoint of plain tensors") from error
     return next((saved[key] for key in WRAPPERS if key in saved), saved)
+
+
+class _ArraysOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> object:
+        if (module.partition(".")[0], name) not in PLAIN_DATA:
+            raise pickle.UnpicklingError(f"it refers to {module}.{name}")
+        return super().find_class(module, name)
+
+
+def require_plain_data(file: Path) -> None:
+    """For a library that unpickles the file itself, and would run any code that it names."""
+    if file.suffix != ".pkl":
+        read_checkpoint(file)
+        return
+    try:
+        with file.open("rb") as opened:
+            _ArraysOnly(opened, encoding="latin1").load()
+    except Exception as error:
+        raise VidmtError(f"{file} is not a whole pickle of plain arrays: {error}") from None
 
 
 def load_checkpoint(

@@ -9,7 +9,7 @@ from torchvision.transforms.v2.functional import resize
 
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.base import Extractor, Setup, stills
-from vidmt.models.extractors.checkpoints import load_every_layer
+from vidmt.models.extractors.checkpoints import load_every_layer, require_plain_data
 from vidmt.models.extractors.regions import best_regions, long_side
 
 try:
@@ -27,7 +27,7 @@ except ImportError as error:
 
 def build_detector(setup: Setup) -> Any:
     name, config = setup.recipe.model, get_cfg()
-    config.merge_from_file(str(setup.config or model_zoo.get_config_file(name)))
+    config.merge_from_file(str(setup.config or model_zoo.get_config_file(name)), allow_unsafe=False)
     config.MODEL.DEVICE = "cpu"
     config.MODEL.RPN.POST_NMS_TOPK_TEST = setup.recipe.proposals
     if config.MODEL.META_ARCHITECTURE != "GeneralizedRCNN" or config.MODEL.LOAD_PROPOSALS:
@@ -35,6 +35,8 @@ def build_detector(setup: Setup) -> Any:
     model = build_model(config).eval()
     if setup.pretrained and setup.config:
         raise VidmtError(f"{setup.config} has no published weights; set features.objects.weights")
+    if setup.weights:
+        require_plain_data(setup.weights)
     if setup.recipe.weights != "random":
         file = str(setup.weights or model_zoo.get_checkpoint_url(name))
         load_every_layer(model, lambda: DetectionCheckpointer(model).load(file), file)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 from av import VideoFrame
+from av.video.stream import VideoStream
 
 from vidmt.errors import ClipError
 from vidmt.pipeline.data.video.transfer import (
@@ -73,6 +74,17 @@ ROWS = 64  # converted at a time, so that intermediate arrays stay in the cache
 
 def needs_tone_mapping(frame: VideoFrame) -> bool:
     return ColourSpace.of(frame).needs_tone_mapping
+
+
+def refuse_plain_dolby_vision(stream: VideoStream, frame: VideoFrame) -> None:
+    """Profile 5 has no base layer in a standard colour space, and would look purple and green."""
+    marked = stream.codec_context.codec_tag.startswith(("dvh", "dva", "dav1")) or any(
+        "DOVI" in each.type.name for each in frame.side_data
+    )
+    if marked and frame.color_trc == UNSPECIFIED:
+        raise ClipError(
+            Reason.CORRUPT, "cannot be decoded: it is Dolby Vision with no HDR10, HLG or SDR layer"
+        )
 
 
 class ColourSpace(NamedTuple):

@@ -10,7 +10,7 @@ from av import VideoFrame
 from av.video.reformatter import Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
-from vidmt.pipeline.data.video.colour import RGB, ColourSpace, converter
+from vidmt.pipeline.data.video.colour import RGB, ColourSpace, converter, refuse_plain_dolby_vision
 from vidmt.pipeline.data.video.container import check_size
 
 RESIZE_BEFORE_CROP = 256 / 224
@@ -50,6 +50,7 @@ class Screen:
         fast: bool,
         rotated_like: VideoFrame | None = None,
     ) -> None:
+        refuse_plain_dolby_vision(stream, first)
         self._fast = fast
         self._shape = first.height, round(first.width * (stream.sample_aspect_ratio or 1))
         check_size(*self._shape[::-1])
