@@ -16,7 +16,6 @@ from vidmt.models.extractors import float16, onednn
 from vidmt.models.extractors.convolution import FusedConvolution
 from vidmt.models.extractors.fusion import fuse
 from vidmt.models.extractors.plain import PlainKernel
-from vidmt.models.extractors.roi_align import sparse_lookup
 from vidmt.models.extractors.runner import Runner
 from vidmt.pipeline.extract.inference import load_extractor
 from vidmt.pipeline.video.sampling import MOTION_OFFSETS, Sampling
@@ -83,15 +82,6 @@ def test_every_kernel_equals_torchs_own_layers(convolution, shape, relu, dtype):
 def test_pooling_equals_torchs(window, frames):
     pool, maps = nn.MaxPool3d(*window), torch.randn(2, 8, frames, 7, 10, device=DEVICE).half()
     assert torch.equal(float16.MaxPool3d(pool)(maps), pool(maps))
-
-
-def test_the_sparse_lookup_sums_repeated_and_unordered_rows():
-    dtype = torch.float16 if DEVICE.type == "cuda" else torch.float32  # a CPU has no such kernel
-    table, weights = (torch.randn(shape).to(DEVICE, dtype) for shape in [(9, 256), (50, 16)])
-    index = torch.randint(9, (50, 16), device=DEVICE)
-    wanted = (table[index].float() * weights[..., None].float()).sum(dim=1)
-    found = sparse_lookup(table.repeat(9, 1), index, weights)
-    torch.testing.assert_close(found.float(), wanted, atol=0.02, rtol=0)
 
 
 def test_doubling_equals_interpolation():

@@ -4,8 +4,6 @@ Its own kernel wants float32 in the other memory layout, and a loop over levels.
 is a weighted sum of sixteen pixels of one level, which is what `embedding_bag` computes.
 """
 
-import warnings
-
 import torch
 from torch import Tensor, nn
 
@@ -33,31 +31,13 @@ def pyramid_roi_align(levels: list[Tensor], boxes: Tensor) -> Tensor:
     index = rows[..., :, None, :, None] + columns[..., None, :, None, :]
     weights = row_weights[..., :, None, :, None] * column_weights[..., None, :, None, :]
     taps = (2 * SAMPLES) ** 2
-    lookup = sparse_lookup if table.is_cuda and table.dtype == torch.float16 else _bag_lookup
-    pooled = lookup(
-        table.view(-1, channels), index.view(-1, taps), weights.view(-1, taps).to(table.dtype)
+    pooled = nn.functional.embedding_bag(
+        index.view(-1, taps),
+        table.view(-1, channels),
+        per_sample_weights=weights.view(-1, taps).to(table.dtype),
+        mode="sum",
     )
     return pooled.view(*boxes.shape[:2], CELLS**2, channels)
-
-
-def _bag_lookup(table: Tensor, index: Tensor, weights: Tensor) -> Tensor:
-    return nn.functional.embedding_bag(index, table, per_sample_weights=weights, mode="sum")
-
-
-def sparse_lookup(table: Tensor, index: Tensor, weights: Tensor) -> Tensor:
-    """The same sums as a sparse product, which is four times as quick on a GPU."""
-    rows, taps = index.shape
-    starts = torch.arange(0, (rows + 1) * taps, taps, dtype=torch.int32, device=table.device)
-    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-        # A row may name a pixel twice, which the product sums but torch's check would refuse.
-        matrix = torch.sparse_csr_tensor(
-            starts,
-            index.flatten().int(),
-            weights.flatten(),
-            (rows, len(table)),
-            check_invariants=False,
-        )
-    return matrix @ table
 
 
 def _taps(start: Tensor, end: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
