@@ -11,6 +11,7 @@ from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.shared_weights import SharedWeight, shared_weight
 
 MASKED_SCORE = -1e9  # not infinity: a frame that is all padding must not give NaN
+VECTOR_WIDTH = 16  # torch's softmax on a CPU is several times slower over fewer items than this
 
 
 class Attended(NamedTuple):
@@ -22,7 +23,11 @@ Reader = Callable[[Tensor], Attended]
 
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
-    return torch.where(mask, scores, MASKED_SCORE).softmax(dim=-1)
+    scores, items = torch.where(mask, scores, MASKED_SCORE), scores.shape[-1]
+    if scores.is_cpu and items < VECTOR_WIDTH:
+        padded = nn.functional.pad(scores, (0, VECTOR_WIDTH - items), value=-torch.inf)
+        return padded.softmax(dim=-1)[..., :items]
+    return scores.softmax(dim=-1)
 
 
 def dot_reader(memory: Memory) -> Reader:

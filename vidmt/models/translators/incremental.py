@@ -8,10 +8,11 @@ from torch import Tensor
 from vidmt.models.translators.attention import Attended
 from vidmt.models.translators.base import Decoding, TranslationModel, shift_right
 from vidmt.models.translators.inputs import Source
+from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
 
 Memories = dict[str, Memory]
-DecoderState = list[Tensor]  # each [B, K, ...], so that search can reorder beams
+DecoderState = Any  # a list of tensors [B, K, ...], unless the model overrides `reorder_state`
 Trace = dict[str, list[Tensor]]  # attention weights by stream, in pieces [B, steps, items]
 
 
@@ -31,6 +32,13 @@ class IncrementalModel(TranslationModel):
         Training passes whole sentences, and search a token at a time.
         """
         raise NotImplementedError
+
+    def reorder_state(self, state: DecoderState, sentences: Tensor, beams: Tensor) -> DecoderState:
+        """The state of these sentences [B'], and of these beams [B', K] of each."""
+        return [part[sentences[:, None], beams] for part in state]
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        return linear(outputs, self.target_embedding.weight, self.output_bias)
 
     def decode(self, context: Any, tokens: Tensor) -> Tensor:
         return self.advance(context, tokens[:, None], None)[0][:, 0]
@@ -54,7 +62,7 @@ class IncrementalDecoding(Decoding):
         return self.model.logits(outputs[:, :, -1]).log_softmax(dim=-1)
 
     def reorder(self, sentences: Tensor, beams: Tensor, fewer: bool) -> None:
-        self.state = [part[sentences[:, None], beams] for part in self.state or []]
+        self.state = self.model.reorder_state(self.state, sentences, beams)
         super().reorder(sentences, beams, fewer)
 
 

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from vidmt.models.translators.linear import linear
+
 
 def angles(start: int, length: int, width: int, device: torch.device) -> Tensor:
     """[length, width / 2]: each position at each frequency of Vaswani et al. (2017)."""
@@ -17,6 +19,22 @@ def positional_encoding(like: Tensor, start: int = 0, axis: int = -2) -> Tensor:
     phase = angles(start, like.shape[axis], like.shape[-1], like.device)
     encoding = torch.stack([phase.sin(), phase.cos()], dim=-1).flatten(1).to(like.dtype)
     return encoding.view(len(phase), *[1] * (-2 - axis), -1)
+
+
+class Rotation:
+    """Rotary positions (Su et al., 2021): attention's scores then depend on distance alone.
+
+    One is made for the positions of `words` [..., T, D], and serves every layer.
+    """
+
+    def __init__(self, words: Tensor, heads: int, start: int = 0) -> None:
+        phase = angles(start, words.shape[-2], words.shape[-1] // heads, words.device)
+        cos, sin, dtype = phase.cos(), phase.sin(), compute_dtype(words)
+        self.cos = torch.cat([cos, cos], dim=-1).to(dtype)
+        self.sin = torch.cat([-sin, sin], dim=-1).to(dtype)
+
+    def __call__(self, heads: Tensor) -> Tensor:
+        return torch.addcmul(heads * self.cos, heads.roll(heads.shape[-1] // 2, dims=-1), self.sin)
 
 
 class Dropout(nn.Module):
@@ -84,7 +102,7 @@ class FeatureInput(Standardize):
         # Folded into the weights, standardizing costs no pass over the features.
         weight = self.project.weight * self.scale
         bias = self.project.bias - (weight * self.mean).sum(dim=1)
-        return nn.functional.linear(values.to(compute_dtype(weight)), weight, bias)
+        return linear(values.to(compute_dtype(weight)), weight, bias)
 
 
 def compute_dtype(like: Tensor) -> torch.dtype:

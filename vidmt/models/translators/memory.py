@@ -21,7 +21,9 @@ class Memory:
     def __getitem__(self, sentences: Tensor) -> "Memory":
         """Keeps only some sentences."""
         if self.video is None:
-            return Memory(self.keys[sentences], self.values[sentences], self.mask[sentences])
+            parts = self.keys, self.values, self.mask
+            keys, values, mask = (part.index_select(0, sentences) for part in parts)
+            return Memory(keys, values, mask)
         video = Video(self.video.values, self.video.mask, self.video.clip_index[sentences])
         return replace(self, video=video)
 

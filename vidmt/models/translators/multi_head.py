@@ -1,12 +1,13 @@
 """Multi-head attention and the blocks of a Transformer (Vaswani et al., 2017)."""
 
-import torch
 from torch import Tensor, nn
 
 from vidmt.models.translators.attention import Attended, masked_softmax
+from vidmt.models.translators.cache import KeyValueCache
 from vidmt.models.translators.configs import TransformerConfig
 from vidmt.models.translators.inputs import Video
-from vidmt.models.translators.layers import Dropout, angles
+from vidmt.models.translators.layers import Dropout, Rotation
+from vidmt.models.translators.linear import Linear
 from vidmt.models.translators.memory import Memory
 
 
@@ -18,7 +19,7 @@ class MultiHead(nn.Module):
         width, memory_width = width or config.width, memory_width or config.width
         self.heads, self.dropout = config.heads, Dropout(config.attention_dropout)
         self.query, self.key, self.value, self.output = (
-            nn.Linear(inputs, width, bias=False)
+            Linear(inputs, width, bias=False)
             for inputs in (width, memory_width, memory_width, width)
         )
 
@@ -45,30 +46,17 @@ class MultiHead(nn.Module):
 
 
 class SelfAttention(MultiHead):
-    def __init__(self, config: TransformerConfig, rotary: bool) -> None:
-        super().__init__(config)
-        self.rotary = rotary
-
-    def extend(self, inputs: Tensor, mask: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Attend among [..., T, D] and the `past` keys and values, which come back extended."""
+    def among(
+        self, inputs: Tensor, mask: Tensor, rotate: Rotation | None, cache: KeyValueCache | None
+    ) -> Tensor:
+        """[B, Q, D] attends to itself, and to the earlier tokens in the cache."""
         queries, keys = self.split(self.query(inputs)), self.split(self.key(inputs))
         values = self.split(self.value(inputs))
-        if self.rotary:
-            start = 0 if past is None else past.shape[-2]
-            phase = angles(start, queries.shape[-2], queries.shape[-1], queries.device)
-            queries, keys = _rotate(queries, phase), _rotate(keys, phase)
-        cache = torch.stack([keys, values], dim=2).detach()
-        if past is not None:
-            cache = torch.cat([past, cache], dim=-2)
-            keys, values = cache.unbind(2)
-        return self.attend(queries, keys, values, mask).context, cache
-
-
-def _rotate(heads: Tensor, phase: Tensor) -> Tensor:
-    """Rotary positions (Su et al., 2021): scores then depend on distance alone."""
-    cos = torch.cat([phase.cos(), phase.cos()], dim=-1).to(heads.dtype)
-    sin = torch.cat([-phase.sin(), phase.sin()], dim=-1).to(heads.dtype)
-    return torch.addcmul(heads * cos, heads.roll(phase.shape[-1], dims=-1), sin)
+        if rotate:
+            queries, keys = rotate(queries), rotate(keys)
+        if cache:
+            keys, values = cache.store(self, keys, values)
+        return self.attend(queries, keys, values, mask).context
 
 
 class Residual(nn.Module):
@@ -90,8 +78,8 @@ class Residual(nn.Module):
 class FeedForward(Residual):
     def __init__(self, config: TransformerConfig, norm_first: bool) -> None:
         super().__init__(config, norm_first)
-        self.expand = nn.Linear(config.width, config.feed_forward, bias=False)
-        self.contract = nn.Linear(config.feed_forward, config.width, bias=False)
+        self.expand = Linear(config.width, config.feed_forward, bias=False)
+        self.contract = Linear(config.feed_forward, config.width, bias=False)
         self.activation_dropout = Dropout(config.activation_dropout)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -100,15 +88,18 @@ class FeedForward(Residual):
 
 
 class SelfBlock(Residual):
-    def __init__(self, config: TransformerConfig, norm_first: bool, rotary: bool) -> None:
+    def __init__(self, config: TransformerConfig, norm_first: bool) -> None:
         super().__init__(config, norm_first)
-        self.attention = SelfAttention(config, rotary)
+        self.attention = SelfAttention(config)
 
     def forward(
-        self, inputs: Tensor, mask: Tensor, past: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        change, cache = self.attention.extend(self.enter(inputs), mask, past)
-        return self.leave(inputs, change), cache
+        self,
+        inputs: Tensor,
+        mask: Tensor,
+        rotate: Rotation | None,
+        cache: KeyValueCache | None = None,
+    ) -> Tensor:
+        return self.leave(inputs, self.attention.among(self.enter(inputs), mask, rotate, cache))
 
 
 class CrossBlock(Residual):

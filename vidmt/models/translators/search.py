@@ -1,6 +1,7 @@
 """Batched beam search over one model or an ensemble."""
 
 import math
+from bisect import insort
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. A sentence ends once no open one can catch up."""
     finished: list[list[Hypothesis]] = [[] for _ in limits]
+    to_beat = [-math.inf] * len(limits)  # the score of the last of a full beam of finished ones
     active = list(range(len(limits)))
     prefixes = limits.new_full((len(limits), 1, 1), BEGIN)  # [B, K, T]
     scores = torch.zeros(len(limits), 1, device=limits.device)
@@ -52,27 +54,23 @@ def beam_search(
         for row, text, score in zip(
             rows.tolist(), texts, scores[rows, ranks].tolist(), strict=True
         ):
-            finished[active[row]].append(Hypothesis(text, score / length**length_penalty))
+            found = finished[active[row]]
+            insort(found, Hypothesis(text, score / length**length_penalty), key=lambda h: -h.score)
+            if len(found) >= beam:
+                to_beat[active[row]] = found[beam - 1].score
 
         scores, ranks = scores.masked_fill(tokens == END, -math.inf).topk(
             min(beam, scores.shape[1])
         )
         leaders = (scores[:, 0] / length**length_penalty).tolist()
-        staying = [
-            row for row, at in enumerate(active) if leaders[row] > _threshold(finished[at], beam)
-        ]
+        staying = [row for row, at in enumerate(active) if leaders[row] > to_beat[at]]
         rows = limits.new_tensor(staying)
         beams, tokens = beams.gather(1, ranks)[rows], tokens.gather(1, ranks)[rows]
         prefixes = torch.cat([prefixes[rows[:, None], beams], tokens[..., None]], dim=-1)
         for decoding in decodings:
             decoding.reorder(rows, beams, fewer=len(staying) < len(active))
         active, scores, limits = [active[row] for row in staying], scores[rows], limits[rows]
-    return [sorted(found, key=lambda each: -each.score)[:beam] for found in finished]
-
-
-def _threshold(finished: list[Hypothesis], beam: int) -> float:
-    """The score that an open hypothesis must beat to be worth following."""
-    return sorted(each.score for each in finished)[-beam] if len(finished) >= beam else -math.inf
+    return [found[:beam] for found in finished]
 
 
 def _next_token_scores(decodings: Sequence[Decoding], prefixes: Tensor, must_end: Tensor) -> Tensor:
@@ -80,7 +78,7 @@ def _next_token_scores(decodings: Sequence[Decoding], prefixes: Tensor, must_end
     if others:
         step = torch.stack([step, *others]).logsumexp(dim=0) - math.log(len(decodings))
     step[..., NEVER_WRITTEN] = -math.inf
-    step[must_end, :, END + 1 :] = -math.inf
+    step[must_end.nonzero()[:, 0], :, END + 1 :] = -math.inf
     if prefixes.shape[-1] == 1:
         step[..., END] = -math.inf  # a translation is never empty
     return step

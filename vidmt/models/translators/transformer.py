@@ -2,20 +2,15 @@
 
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.base import Preset
+from vidmt.models.translators.cache import KeyValueCache
 from vidmt.models.translators.configs import TransformerConfig
-from vidmt.models.translators.incremental import (
-    DecoderState,
-    IncrementalModel,
-    Memories,
-    Trace,
-)
+from vidmt.models.translators.incremental import IncrementalModel, Memories, Trace
 from vidmt.models.translators.inputs import Source
-from vidmt.models.translators.layers import Dropout, compute_dtype, positional_encoding
+from vidmt.models.translators.layers import Dropout, Rotation, compute_dtype, positional_encoding
 from vidmt.models.translators.multi_head import CrossBlock, FeedForward, SelfBlock
 from vidmt.records import InputSizes
 
@@ -51,10 +46,10 @@ class Transformer(IncrementalModel):
     def __init__(self, config: TransformerConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)
         first, depths = self.norm_first, range(config.layers)
-        self.dropout = Dropout(config.dropout)
-        self.encoder_self = nn.ModuleList(SelfBlock(config, first, self.rotary) for _ in depths)
+        self.heads, self.dropout = config.heads, Dropout(config.dropout)
+        self.encoder_self = nn.ModuleList(SelfBlock(config, first) for _ in depths)
         self.encoder_feed = nn.ModuleList(FeedForward(config, first) for _ in depths)
-        self.decoder_self = nn.ModuleList(SelfBlock(config, first, self.rotary) for _ in depths)
+        self.decoder_self = nn.ModuleList(SelfBlock(config, first) for _ in depths)
         self.decoder_cross: Any = nn.ModuleList(CrossBlock(config, first) for _ in depths)
         self.decoder_feed = nn.ModuleList(FeedForward(config, first) for _ in depths)
         self.encoder_norm, self.decoder_norm = (
@@ -90,8 +85,9 @@ class Transformer(IncrementalModel):
     def encode(self, source: Source) -> Memories:
         mask, videos = source.mask, self.encode_video(source)
         text = self.embed(self.source_embedding(source.tokens), self.source_norm)
+        rotate = Rotation(text, self.heads) if self.rotary else None
         for depth, feed_forward in enumerate(self.encoder_feed):
-            text, _ = self.encoder_self[depth](text, mask[:, None, None])
+            text = self.encoder_self[depth](text, mask[:, None, None], rotate)
             text = feed_forward(self.in_encoder(depth, text, videos))
         text = self.after_encoder(self.encoder_norm(text), mask, videos)
         return videos | {
@@ -103,20 +99,24 @@ class Transformer(IncrementalModel):
         self,
         context: Memories,
         tokens: Tensor,
-        state: DecoderState | None,
+        state: KeyValueCache | None,
         trace: Trace | None = None,
-    ) -> tuple[Tensor, DecoderState]:
-        start, length = state[0].shape[-2] if state else 0, tokens.shape[-1]
-        earlier = tokens.new_ones(length, start + length, dtype=torch.bool).tril(start)
-        words, caches = self.embed(self.target_embedding(tokens), self.target_norm, start), []
+    ) -> tuple[Tensor, KeyValueCache]:
+        cache = state or KeyValueCache()
+        words = self.embed(self.target_embedding(tokens), self.target_norm, cache.length)
+        rotate = Rotation(words, self.heads, cache.length) if self.rotary else None
+        # A sentence's beams share its memories and its cache, as so many more queries.
+        words, earlier = words.flatten(1, 2), cache.allocate(tokens)
         for depth, feed_forward in enumerate(self.decoder_feed):
-            words, cache = self.decoder_self[depth](words, earlier, state[depth] if state else None)
-            # Beams share their sentence's memory, as so many more queries.
-            mixed, on_text = self.decoder_cross[depth](
-                words.flatten(1, 2), context[f"text {depth}"]
-            )
-            words = feed_forward(self.in_decoder(depth, mixed, context, trace)).view(words.shape)
-            caches.append(cache)
+            words = self.decoder_self[depth](words, earlier, rotate, cache)
+            words, on_text = self.decoder_cross[depth](words, context[f"text {depth}"])
+            words = feed_forward(self.in_decoder(depth, words, context, trace))
         if trace is not None:
             trace["text"] = [on_text]
-        return self.decoder_norm(words), caches
+        return self.decoder_norm(words).unflatten(1, tokens.shape[1:]), cache
+
+    def reorder_state(
+        self, state: KeyValueCache, sentences: Tensor, beams: Tensor
+    ) -> KeyValueCache:
+        state.reorder(sentences, beams)
+        return state
