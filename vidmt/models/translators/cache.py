@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 GROWTH = 8  # slots that are added at a time
 
@@ -40,9 +39,11 @@ class KeyValueCache:
     def store(self, layer: nn.Module, keys: Tensor, values: Tensor) -> list[Tensor]:
         """Puts a layer's keys and values in the allocated slots, and gives all that it has."""
         if layer in self.layers:
-            slots = self.newest[:, None, :, None].expand_as(keys)
+            sentences, heads, _, width = keys.shape
+            pools = torch.arange(sentences * heads, device=keys.device).view(sentences, heads, 1)
+            rows = (pools * self.visible.shape[-1] + self.newest[:, None]).flatten()
             for pool, new in zip(self.layers[layer], (keys, values), strict=True):
-                pool.scatter_(2, slots, new)
+                pool.view(-1, width).index_copy_(0, rows, new.reshape(-1, width))
         return self.layers.setdefault(layer, [keys, values])
 
     def reorder(self, sentences: Tensor, beams: Tensor) -> None:
@@ -53,6 +54,7 @@ class KeyValueCache:
         self.visible = self.visible[sentences[:, None], beams]
 
     def _grow(self, slots: int) -> None:
-        self.visible = pad(self.visible, (0, slots))
+        self.visible = nn.functional.pad(self.visible, (0, slots))
         for pools in self.layers.values():
-            pools[:] = [pad(pool, (0, 0, 0, slots)) for pool in pools]
+            free = pools[0].new_zeros(*pools[0].shape[:2], slots, pools[0].shape[-1])
+            pools[:] = [torch.cat([pool, free], dim=2) for pool in pools]

@@ -48,9 +48,14 @@ class CoverageReward:
         source = self.source[sentences][:, None, None]
         is_word = source > END
         candidates = scores.topk(min(CANDIDATES, scores.shape[-1])).indices
-        covered = UNCOVERED + self.lexicon[prefixes[..., None], source].sum(dim=2, keepdim=True)
-        then = covered + self.lexicon[candidates[..., None], source]  # [B, K, candidates, N]
+        covered = UNCOVERED + self._look_up(prefixes, source).sum(dim=2, keepdim=True)
+        then = covered + self._look_up(candidates, source)  # [B, K, candidates, N]
         gains = (then.clamp(max=1) / covered.clamp(max=1)).log() * is_word
         if prefixes.shape[-1] == 1:  # the reward of an empty translation
             scores += WEIGHT * math.log(UNCOVERED) * is_word.sum(dim=-1)
         return scores.scatter_add_(-1, candidates, WEIGHT * gains.sum(dim=-1).to(scores.dtype))
+
+    def _look_up(self, tokens: Tensor, source: Tensor) -> Tensor:
+        """`lexicon[tokens[..., None], source]`, three times as fast on a CPU."""
+        cells = tokens[..., None] * self.lexicon.shape[1] + source
+        return self.lexicon.flatten().index_select(0, cells.flatten()).view(cells.shape)

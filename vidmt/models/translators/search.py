@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vidmt.models.translators.base import Decoding, LogitsProcessor
 from vidmt.models.translators.inputs import BEGIN, END, PAD, UNKNOWN, Source
+from vidmt.models.translators.top_k import top_k
 
 NEVER_WRITTEN = [PAD, UNKNOWN, BEGIN]
 
@@ -44,8 +45,7 @@ def beam_search(
         for processor in processors:
             step = processor(step, prefixes, limits.new_tensor(active))
         # Twice the beam, so that enough go on even if every beam ends here.
-        candidates = (scores[..., None] + step).flatten(1)
-        scores, choices = candidates.topk(min(2 * beam, candidates.shape[1]))
+        scores, choices = top_k((scores[..., None] + step).flatten(1), 2 * beam)
         beams, tokens = choices // step.shape[-1], choices % step.shape[-1]
 
         ended = ((tokens == END) & scores.isfinite())[:, :beam]

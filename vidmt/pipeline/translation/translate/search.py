@@ -1,20 +1,26 @@
 """Translating any number of sentences, a batch at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import torch
 
 from vidmt.config import SearchSettings
+from vidmt.models.translators.incremental import IncrementalModel
 from vidmt.models.translators.search import beam_search, length_limits
 from vidmt.pipeline.translation.batches import Example, Stores, collate
 from vidmt.pipeline.translation.translate.system import System
+from vidmt.pipeline.translation.translate.threads import max_workers, side_by_side
 from vidmt.progress import progress_bar
 
 # A GPU takes as long over a small batch as over a large one.
 BATCH_SENTENCES = {"cpu": 128, "cuda": 1024}
 TOKENS_PER_SENTENCE = 32  # a batch of longer sentences holds fewer
+MIN_SENTENCES_PER_WORKER = 24
 
 
 class Translation(NamedTuple):
@@ -32,28 +38,40 @@ class Member(NamedTuple):
     stores: Stores
 
 
-@torch.inference_mode()
 def search(members: Sequence[Member], settings: SearchSettings) -> list[list[Translation]]:
     """Each sentence's translations, best first. An ensemble searches as its first member does."""
     system, examples, _ = members[0]
+    size, workers = BATCH_SENTENCES[system.device.type], 1
+    # An incremental model is handed its state, so it can be in several batches at once.
+    if system.device.type == "cpu" and all(
+        isinstance(member.system.model, IncrementalModel) for member in members
+    ):
+        workers = max(1, min(max_workers(), len(examples) // MIN_SENTENCES_PER_WORKER))
+        size = min(size, math.ceil(len(examples) / workers))
+    batches = [*batches_of(examples, size)][::-1]  # the longest first, so workers end together
+    found = side_by_side(partial(_search_within_memory, members, settings), batches, workers)
     results: list[list[Translation]] = [[] for _ in examples]
-    batches = [*batches_of(examples, BATCH_SENTENCES[system.device.type])]
-    with progress_bar("Translating", len(results)) as update:
-        while batches:
-            batch = batches.pop()
-            try:
-                found = _search_batch(members, batch, settings)
-            except torch.OutOfMemoryError:
-                if len(batch) == 1:
-                    raise
-                batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-                continue
-            for row, translations in zip(batch, found, strict=True):
-                results[row] = translations
+    with progress_bar("Translating", len(results)) as update, closing(found):
+        for batch, translations in zip(batches, found, strict=True):
+            for row, each in zip(batch, translations, strict=True):
+                results[row] = each
             update(advance=len(batch))
     return results
 
 
+def _search_within_memory(
+    members: Sequence[Member], settings: SearchSettings, batch: list[int]
+) -> list[list[Translation]]:
+    try:
+        return _search_batch(members, batch, settings)
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise
+    halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+    return [each for half in halves for each in _search_within_memory(members, settings, half)]
+
+
+@torch.inference_mode()
 def _search_batch(
     members: Sequence[Member], batch: list[int], settings: SearchSettings
 ) -> list[list[Translation]]:
