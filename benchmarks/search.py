@@ -19,12 +19,12 @@ from vidmt.pipeline.translation.translate import search
 
 SENTENCES, BEAM = 512, 5
 BATCH_SIZES = {"cpu": (16, 32, 64, 128), "cuda": (128, 512)}  # that are tried for CTranslate2
-TRAINING = {"training.steps": 400, "training.batch_size": 64, "translator.min_coverage": 0}
+TRAINING = {"training.steps": 300, "training.batch_size": 64, "translator.min_coverage": 0}
 BEST = {"translator.model": "best", "translator.size": "small"} | TRAINING
 TEXT_ONLY = BEST | {"translator.streams": [], "translator.coverage_length_penalties": []}
-# With the reward as the only way to a usable length penalty, tuning is sure to keep it.
+# Plain search without a length penalty ends too soon, so that tuning keeps the coverage reward.
 WITH_OBJECTS = BEST | {
-    "training.length_penalties": [5.0],
+    "training.length_penalties": [0.0],
     "translator.coverage_length_penalties": [0.25],
     "translator.video_scales": [],
 }

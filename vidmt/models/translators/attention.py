@@ -46,7 +46,9 @@ def dot_reader(memory: Memory) -> Reader:
 
 def attend_once(query: Tensor, items: Tensor, mask: Tensor) -> Attended:
     """Dot-product attention of [..., D] over items [..., items, D] that are its alone."""
-    weights = masked_softmax((items * query.unsqueeze(-2)).sum(dim=-1), mask, query.shape[-1] ** -0.5)
+    weights = masked_softmax(
+        (items * query.unsqueeze(-2)).sum(dim=-1), mask, query.shape[-1] ** -0.5
+    )
     return Attended((weights.unsqueeze(-1) * items).sum(dim=-2), weights)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 
 from vidmt.config import SearchSettings
+from vidmt.models.hardware import keep_freed_memory
 from vidmt.models.translators.incremental import IncrementalModel
 from vidmt.models.translators.search import beam_search, length_limits
 from vidmt.pipeline.translation.batches import Example, Stores, collate
@@ -42,10 +43,11 @@ def search(members: Sequence[Member], settings: SearchSettings) -> list[list[Tra
     """Each sentence's translations, best first. An ensemble searches as its first member does."""
     system, examples, _ = members[0]
     size, workers = BATCH_SENTENCES[system.device.type], 1
+    on_cpu = system.device.type == "cpu"
+    if on_cpu:
+        keep_freed_memory()
     # An incremental model is handed its state, so it can be in several batches at once.
-    if system.device.type == "cpu" and all(
-        isinstance(member.system.model, IncrementalModel) for member in members
-    ):
+    if on_cpu and all(isinstance(member.system.model, IncrementalModel) for member in members):
         workers = max(1, min(max_workers(), len(examples) // MIN_SENTENCES_PER_WORKER))
         size = min(size, math.ceil(len(examples) / workers))
     batches = [*batches_of(examples, size)][::-1]  # the longest first, so workers end together

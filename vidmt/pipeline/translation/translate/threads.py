@@ -28,7 +28,7 @@ def side_by_side(
     if workers <= 1:
         yield from map(work, items)
         return
-    share = (torch.get_num_threads() // workers,)
+    share = (max(1, torch.get_num_threads() // workers),)
     with ThreadPoolExecutor(workers, initializer=_limit_threads, initargs=share) as pool:
         yield from pool.map(work, items)
 
