@@ -57,9 +57,9 @@ def test_top_k_equals_torchs(size):
 @pytest.mark.parametrize("items", [3, 15, 16, 40])
 def test_masked_softmax_ignores_padding_and_stays_finite(items):
     scores, mask = torch.randn(3, items), torch.arange(items) < torch.tensor([[items], [2], [0]])
-    weights = masked_softmax(scores, mask, scale=0.5)
+    weights = masked_softmax(scores, mask)
     torch.testing.assert_close(
-        weights[:2], (scores / 2).masked_fill(~mask, -torch.inf).softmax(dim=1)[:2]
+        weights[:2], scores.masked_fill(~mask, -torch.inf).softmax(dim=1)[:2]
     )
     torch.testing.assert_close(weights.sum(dim=1), torch.ones(3))
 

@@ -22,13 +22,11 @@ class Attended(NamedTuple):
 Reader = Callable[[Tensor], Attended]
 
 
-def masked_softmax(scores: Tensor, mask: Tensor, scale: float = 1.0) -> Tensor:
-    # The mask is smaller than the scores, which one addition then both scales and masks.
-    bias, items = torch.where(mask, 0, MASKED_SCORE).to(scores.dtype), scores.shape[-1]
-    scores = torch.add(bias, scores, alpha=scale)
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    scores, items = scores.add(~mask, alpha=MASKED_SCORE), scores.shape[-1]
     if scores.is_cpu and items < VECTOR_WIDTH:
         padded = nn.functional.pad(scores, (0, VECTOR_WIDTH - items), value=-torch.inf)
-        return padded.softmax(dim=-1)[..., :items]
+        return padded.softmax(dim=-1)[..., :items].contiguous()
     return scores.softmax(dim=-1)
 
 
@@ -38,7 +36,7 @@ def dot_reader(memory: Memory) -> Reader:
     scale, mask = memory.keys.shape[-1] ** -0.5, memory.mask.unsqueeze(-2)
 
     def read(queries: Tensor) -> Attended:
-        weights = masked_softmax(queries @ keys, mask, scale)
+        weights = masked_softmax(queries @ keys * scale, mask)
         return Attended(weights @ values, weights)
 
     return read
@@ -47,7 +45,7 @@ def dot_reader(memory: Memory) -> Reader:
 def attend_once(query: Tensor, items: Tensor, mask: Tensor) -> Attended:
     """Dot-product attention of [..., D] over items [..., items, D] that are its alone."""
     weights = masked_softmax(
-        (items * query.unsqueeze(-2)).sum(dim=-1), mask, query.shape[-1] ** -0.5
+        (items * query.unsqueeze(-2)).sum(dim=-1) * query.shape[-1] ** -0.5, mask
     )
     return Attended((weights.unsqueeze(-1) * items).sum(dim=-2), weights)
 

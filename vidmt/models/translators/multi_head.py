@@ -32,7 +32,7 @@ class MultiHead(nn.Module):
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Attended:
         # Spelt out: on sentences this short it beats the fused kernel, and it gives the weights.
-        weights = masked_softmax(queries @ keys.mT, mask, scale=queries.shape[-1] ** -0.5)
+        weights = masked_softmax(queries @ keys.mT * queries.shape[-1] ** -0.5, mask)
         mixed = (self.dropout(weights) @ values).transpose(-2, -3).flatten(-2)
         return Attended(self.output(mixed), weights)
 
