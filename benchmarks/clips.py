@@ -1,6 +1,7 @@
 """The videos that benchmarks run on."""
 
 from reference.clips import REAL, drawn_clip
+from vidmt.pipeline.data.sources.cutting import cut
 
 
 def originals(bench):
@@ -16,6 +17,14 @@ def large_original(bench):
     if bench.shared is None:
         return drawn_clip(bench.folder / "drawn-720p.mp4", height=720, width=1280)
     return bench.shared / "clips" / REAL[3]
+
+
+def as_downloaded(bench, video):
+    """The video as `vidmt fetch` encodes a download, which takes ffmpeg."""
+    file = bench.folder / "downloaded.mp4"
+    if not file.exists() and (complaint := cut(str(video), 0, 10, file)):
+        raise RuntimeError(complaint)
+    return file
 
 
 def folder_of(folder, paths, count):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import torch
 
-from benchmarks.clips import folder_of, large_original, originals
+from benchmarks.clips import as_downloaded, folder_of, large_original, originals
 from benchmarks.fitted_detector import fitted_detector
 from benchmarks.measure import VIDMT, Row, alternately, run, seconds, settings
 from reference.checkpoints import write_checkpoints
@@ -26,7 +26,7 @@ from vidmt.models.extractors.runner import number_format
 GFLOP = {"appearance": 23.0, "motion": 56.8, "objects": 229.6}
 ALL = ",".join(GFLOP)
 CPU_CLIPS = {ALL: 4, "appearance": 16, "motion": 8, "objects": 4}
-GPU_CLIPS = {"fast": 1200, "exact": 32, "half": 20, "float32": 20}  # half as many at 720p
+GPU_CLIPS = {"fast": 1200, "exact": 32, "half": 24, "float32": 24}  # half as many at 720p
 
 
 class Timing(NamedTuple):
@@ -58,9 +58,9 @@ def measure(bench):
             elapsed = time.perf_counter() - began
         return elapsed, elapsed * mean(shares or [0])
 
-    def timer(side, features, large=False):
+    def timer(side, features, large=()):
         count = GPU_CLIPS[side] if on_gpu else CPU_CLIPS[features]
-        jobs = [(paths, count), *([([large_original(bench)], count // 2)] if large else [])]
+        jobs = [(paths, count), *(([video], count // 2) for video in large)]
 
         def timings():
             (startup, startup_busy), found = once(side, features, short), []
@@ -85,9 +85,11 @@ def measure(bench):
         work = 10 * sum(GFLOP[feature] for feature in features.split(","))
         yield row(f"{name}: share of that peak", "%", "rate", fast, scale=100 * work / peak)
 
+    large = [large_original(bench)] if on_gpu else []
+    large += [as_downloaded(bench, video) for video in large]
     fast, half, exact, float32 = alternately(
         bench.repeats,
-        *(timer(side, ALL, large=on_gpu) for side in ("fast", "half")),
+        *(timer(side, ALL, large) for side in ("fast", "half")),
         *(timer(side, ALL) for side in ("exact", "float32")),
     )
     yield from rows("All three", ALL, fast, half, "40" if on_gpu else "")
@@ -96,7 +98,8 @@ def measure(bench):
     if on_gpu:
         name = f"All three, {kind.replace('360', '720')}: `fast` and autocast"
         yield row(name, "clips/s", "rate", fast, half, job=1, target="18")
-        for job, size in enumerate(["360p", "720p"]):
+        yield row("The same, as vidmt downloads it", "clips/s", "rate", fast, half, 2, target="18")
+        for job, size in enumerate(["360p", "720p", "720p as downloaded"]):
             yield row(f"The card is busy, {size}", "%", "busy", fast, half, job, scale=100)
         return
     shutil.copy(fitted_detector(), weights / "objects.pth")
