@@ -16,7 +16,7 @@ from vidmt.models.translators import best, muon
 from vidmt.models.translators.gru import BiGru
 from vidmt.models.translators.inputs import PAD
 from vidmt.models.translators.layers import Dropout
-from vidmt.models.translators.loss import cross_entropy
+from vidmt.models.translators.loss import MIN_TAILR_WEIGHT, cross_entropy
 from vidmt.models.translators.multi_head import MultiHead
 from vidmt.models.translators.shared_weights import SharedWeight
 from vidmt.records import InputSizes
@@ -76,12 +76,16 @@ def dropouts(device, dtype):
 def losses(device, dtype):
     logits = random(SENTENCES * TOKENS, VOCABULARY, device=device, dtype=dtype)
     labels = torch.randint(VOCABULARY, (len(logits),), device=device)
-    options = {"ignore_index": PAD, "label_smoothing": 0.1, "reduction": "sum"}
+
+    def with_torchs():
+        """Label smoothing and TaiLr, as the small models are trained."""
+        each = partial(functional.cross_entropy, target=labels, ignore_index=PAD, reduction="none")
+        likely = (-each(logits.detach())).exp()
+        weights = (likely / (0.1 + 0.9 * likely)).clamp(min=MIN_TAILR_WEIGHT)
+        return (weights * each(logits, label_smoothing=0.1)).sum()
+
     return with_backward(
-        dtype,
-        [logits],
-        lambda: cross_entropy(logits, labels, 0.1, 0.0),
-        lambda: functional.cross_entropy(logits, labels, **options),
+        dtype, [logits], lambda: cross_entropy(logits, labels, 0.1, 0.1), with_torchs
     )
 
 

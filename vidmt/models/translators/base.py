@@ -6,10 +6,10 @@ from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
 from vidmt.hyperparameters import ModelConfig, TrainingConfig
 from vidmt.models.translators.inputs import BEGIN, Batch, Source
+from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
 from vidmt.records import InputSizes
 

@@ -8,7 +8,6 @@ from torch import Tensor
 from vidmt.models.translators.attention import Attended
 from vidmt.models.translators.base import Decoding, TranslationModel, shift_right
 from vidmt.models.translators.inputs import Source
-from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
 
 Memories = dict[str, Memory]
@@ -36,9 +35,6 @@ class IncrementalModel(TranslationModel):
     def reorder_state(self, state: DecoderState, sentences: Tensor, beams: Tensor) -> DecoderState:
         """The state of these sentences [B'], and of these beams [B', K] of each."""
         return [part[sentences[:, None], beams] for part in state]
-
-    def logits(self, outputs: Tensor) -> Tensor:
-        return linear(outputs, self.target_embedding.weight, self.output_bias)
 
     def decode(self, context: Any, tokens: Tensor) -> Tensor:
         return self.advance(context, tokens[:, None], None)[0][:, 0]
