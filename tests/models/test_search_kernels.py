@@ -112,7 +112,7 @@ def test_neither_workers_nor_a_lack_of_memory_change_translations(workers, monke
     examples = [Example([4 + n % 20, *[5 + n // 20] * (n % 3), END], {}) for n in range(80)]
 
     def translate():
-        found = search.search([search.Member(system, examples, {})], SearchSettings(beam=2))
+        found = search.search([search.EnsembleMember(system, examples, {})], SearchSettings(beam=2))
         return [best.text for best, *_ in found]
 
     def within_memory(members, batch, settings, real=search._search_batch):

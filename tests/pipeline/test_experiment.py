@@ -10,6 +10,7 @@ from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import TRANSLATORS, translator_class
 from vidmt.models.translators.base import Preset
 from vidmt.pipeline.features.importing import import_features
+from vidmt.pipeline.translation.run_tensors import read_weights
 from vidmt.pipeline.translation.train import loop
 from vidmt.pipeline.translation.train.data import TrainingData
 from vidmt.pipeline.translation.train.plan import make_plan
@@ -115,7 +116,7 @@ def test_every_field_is_a_setting_and_is_part_of_the_name(folder):
     assert spec_of(folder, "translator.width=256", "training.warmup=50") == spec_of(folder)
 
     small = pipeline.with_settings({"translator.layers": 2, "translator.width": 24})
-    weights = small.workspace.runs.find(small.train().run).read_weights()
+    weights = read_weights(small.workspace.runs.find(small.train().run))
     assert weights["cells.1.recurrent.weight"].shape == (72, 24)
 
 
@@ -153,14 +154,14 @@ def test_fine_tuning_starts_from_a_runs_weights_and_the_twin_from_its_twin(folde
     for child, start in zip(children, (parent, parents_twin), strict=True):
         assert child.spec.training.init_from == start.name
         assert child.description.sizes == start.description.sizes
-        torch.testing.assert_close(child.read_weights(), start.read_weights())
+        torch.testing.assert_close(read_weights(child), read_weights(start))
 
     # Video can be added to a run that has learned the text.
     chosen[0] = f"training.init_from={parents_twin.name}"
     pipeline = pipeline_in(folder, "translator.streams=['motion']", *chosen)
     weights, start = (
-        pipeline.workspace.runs.find(pipeline.train().run).read_weights(),
-        parents_twin.read_weights(),
+        read_weights(pipeline.workspace.runs.find(pipeline.train().run)),
+        read_weights(parents_twin),
     )
     assert weights.keys() > start.keys()
     torch.testing.assert_close({name: weights[name] for name in start}, start)

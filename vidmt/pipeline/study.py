@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.report.step import report_run
-from vidmt.pipeline.analysis.study.designs import Cell, design, seeds
+from vidmt.pipeline.analysis.study.designs import NO_MASK, Cell, design, seeds
 from vidmt.pipeline.analysis.study.results import StudyRow, summarize, write_rows
 from vidmt.pipeline.analysis.study.tables import write_tables
 from vidmt.pipeline.data.inputs import Inputs
@@ -82,7 +82,8 @@ def _run_cells(
         for seed in seeds(inputs.config):
             settings = budget | {"training.seed": seed} | cell.settings
             variant = inputs.with_settings(settings, "study.vary")
-            plan, label = make_plan(variant), f"{cell.label(variant.config)}, seed {seed}"
+            plan = make_plan(variant)
+            label = f"{cell.label(variant.config)}, mask {plan.spec.mask or NO_MASK}, seed {seed}"
             experiments.append(runner(label, partial(run_experiment, variant, plan, True)))
             if plan.spec.training.minutes and not cell.varies_budget:  # it sets the steps of all
                 budget = {"training.minutes": None, "training.steps": plan.run.outcome.steps}

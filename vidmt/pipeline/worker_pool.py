@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from vidmt.pipeline.worker import Worker
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 # The workers are the parallelism; their libraries need not start threads of their own.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
@@ -47,8 +47,8 @@ class WorkerPool:
             if not busy:
                 return
 
-    def submit(self, task: Callable[[Worker, Item], Result], item: Item) -> Future[Result]:
-        def with_worker() -> Result:
+    def submit(self, task: Callable[[Worker, Item], Output], item: Item) -> Future[Output]:
+        def with_worker() -> Output:
             worker = self._idle.get()
             try:
                 return task(worker, item)
@@ -61,10 +61,10 @@ class WorkerPool:
         return future
 
     def map(
-        self, task: Callable[[Worker, Item], Result], items: Iterable[Item]
-    ) -> Iterator[Result]:
+        self, task: Callable[[Worker, Item], Output], items: Iterable[Item]
+    ) -> Iterator[Output]:
         """In order, with a bounded number under way."""
-        under_way: deque[Future[Result]] = deque()
+        under_way: deque[Future[Output]] = deque()
         for item in items:
             under_way.append(self.submit(task, item))
             if len(under_way) > 4 * self.size:

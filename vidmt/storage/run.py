@@ -138,27 +138,14 @@ class Run:
         file = self.folder / "train-clips.json"
         return set(read_json(file)) if file.exists() else set()
 
-    def read_weights(self) -> dict[str, Any]:
-        """torch tensors by name."""
-        return self._read_tensors([self.weights])
-
-    def read_tuning(self) -> dict[str, Any]:
-        """The torch tensors that the model's tuning made, by name."""
+    @property
+    def tuning_files(self) -> list[Path]:
         names = run_migration.TUNING_FILES if self._is_old else [self.tuning.name]
-        return self._read_tensors(file for name in names if (file := self.folder / name).exists())
+        return [file for name in names if (file := self.folder / name).exists()]
 
-    def _read_tensors(self, files: Iterable[Path]) -> dict[str, Any]:
-        from safetensors import SafetensorError
-        from safetensors.torch import load_file
-
-        tensors: dict[str, Any] = {}
-        for file in files:
-            try:
-                tensors |= load_file(file)
-            except (SafetensorError, OSError) as error:
-                raise DamagedData(f"{file} is lost or damaged: {error}") from None
-        rename = run_migration.tensor_name if self._is_old else str
-        return {rename(name): tensor for name, tensor in tensors.items()}
+    def tensor_name(self, saved: str) -> str:
+        """Today's name for a tensor in this run's files."""
+        return run_migration.tensor_name(saved) if self._is_old else saved
 
     @cached_property
     def _saved(self) -> Any:

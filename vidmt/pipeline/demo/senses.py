@@ -12,7 +12,7 @@ SENSES = {"nouns": [*chain(*NOUNS.values())], "verbs": [*chain(*VERBS.values())]
 EXAMPLE_SPACING = 21
 
 
-class Example(Result):
+class SenseExample(Result):
     source: str
     reference: str | None
     with_video: str
@@ -22,7 +22,7 @@ class Example(Result):
 class Senses(Result):
     sentences: int
     accuracy: dict[str, dict[str, float]]  # by system, then for nouns and for verbs
-    examples: list[Example]
+    examples: list[SenseExample]
 
 
 class DemoResult(RunResult):
@@ -36,7 +36,7 @@ def with_senses(pipeline: Pipeline, result: RunResult) -> DemoResult:
     sentences = [s for s in pipeline.corpus.sentences["test"] if s.id in guided.wrong_video]
     systems = {"right_video": guided.all, "wrong_video": guided.wrong_video, "text_only": plain.all}
     examples = [
-        Example(
+        SenseExample(
             source=each.source,
             reference=each.target,
             with_video=guided.all[each.id],

@@ -9,8 +9,8 @@ from vidmt.pipeline.analysis.study.results import StudyRow
 from vidmt.pipeline.data.delimited import write_delimited
 from vidmt.storage.files import write_bytes
 
-Cell = str | int | float | None
-Table = Sequence[Sequence[Cell]]  # the first row is the header
+Value = str | int | float | None
+Table = Sequence[Sequence[Value]]  # the first row is the header
 
 LATEX_WORDS = {
     "\\": "textbackslash",
@@ -29,11 +29,11 @@ def tabulate(rows: list[StudyRow]) -> Table:
     return [header, *([each[name] for name in header] for each in records)]
 
 
-def _cells(row: StudyRow) -> dict[str, Cell]:
+def _cells(row: StudyRow) -> dict[str, Value]:
     video = row.video
     scores = {name: each.value for name, each in (video.bleu or {}).items()} if video else {}
     gain = video.over_text_only if video else None
-    cells: dict[str, Cell] = {
+    cells: dict[str, Value] = {
         "System": row.system,
         "Mask": row.mask,
         "Sentences": row.sentences,
@@ -57,12 +57,12 @@ def _interval(estimate: Estimate) -> str:
     return f"[{estimate.low:.2f}, {estimate.high:.2f}]"
 
 
-def text_of(cell: Cell) -> str:
+def text_of(cell: Value) -> str:
     return "" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
 
 
 def as_markdown(table: Table) -> str:
-    def escape(cell: Cell) -> str:
+    def escape(cell: Value) -> str:
         return re.sub(r"([\\`*_|<>\[\]])", r"\\\1", text_of(cell))
 
     header, *body = ([escape(cell) for cell in row] for row in table)
@@ -70,7 +70,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    def escape(cell: Cell) -> str:
+    def escape(cell: Value) -> str:
         def spelt(match: re.Match[str]) -> str:
             return f"\\{LATEX_WORDS[match[0]]}{{}}" if match[0] in LATEX_WORDS else f"\\{match[0]}"
 

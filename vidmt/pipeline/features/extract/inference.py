@@ -41,7 +41,7 @@ LIMITS = {
 }
 
 Wave = list[Delivery]
-Result = tuple[Delivery, dict[str, Features]]
+Extracted = tuple[Delivery, dict[str, Features]]
 
 
 class _Queued(NamedTuple):
@@ -73,7 +73,7 @@ class Inference:
         self.limits = LIMITS[device.type]
         self.runners = {name: load_extractor(workspace, name, device) for name in features}
 
-    def run(self, decoders: Decoders) -> Generator[Result, None, None]:
+    def run(self, decoders: Decoders) -> Generator[Extracted, None, None]:
         """Each delivery, in order, with the features of its piece."""
         decoders.gpu, decoders.allocate = self.transfer.gpu, self.transfer.allocate
         waves = _waves(decoders, self.limits)
@@ -84,14 +84,14 @@ class Inference:
                 for wave in waves:
                     yield from self._collect(wave, self._queue(wave), self._queue_in_float32)
 
-    def _run_overlapped(self, waves: Iterator[Wave]) -> Iterator[Result]:
+    def _run_overlapped(self, waves: Iterator[Wave]) -> Iterator[Extracted]:
         models = ThreadPoolExecutor(1, "models")
         under_way: deque[tuple[Wave, Future[list[_Queued]]]] = deque()
 
         def again(work: _Queued) -> _Queued:
             return models.submit(self._queue_in_float32, work).result()
 
-        def collect() -> Iterator[Result]:
+        def collect() -> Iterator[Extracted]:
             wave, queued = under_way.popleft()
             return self._collect(wave, queued.result(), again)
 
@@ -133,7 +133,7 @@ class Inference:
 
     def _collect(
         self, wave: Wave, queued: list[_Queued], again: Callable[[_Queued], _Queued]
-    ) -> Iterator[Result]:
+    ) -> Iterator[Extracted]:
         results: list[dict[str, Features]] = [{} for _ in wave]
         for work in queued:
             arrays = work.wait()

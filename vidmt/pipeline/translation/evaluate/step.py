@@ -106,13 +106,13 @@ def _translate(
     # An evaluation that is read back needs no torch.
     from vidmt.models.hardware import choose_device
     from vidmt.pipeline.translation.batches import Example
-    from vidmt.pipeline.translation.translate.search import Member, search
+    from vidmt.pipeline.translation.translate.search import EnsembleMember, search
     from vidmt.pipeline.translation.translate.system import System
 
     system = System.trained(run, choose_device(inputs.config.device))
 
     def translate(examples: dict[str, Example]) -> dict[str, str]:
-        found = search([Member(system, [*examples.values()], stores)], inputs.config.search)
+        found = search([EnsembleMember(system, [*examples.values()], stores)], inputs.config.search)
         return {key: best.text for key, (best, *_) in zip(examples, found, strict=True)}
 
     ids = [each.id for each in sentences]

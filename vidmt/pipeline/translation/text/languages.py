@@ -31,9 +31,9 @@ def written_without_spaces(language: str) -> bool:
 def unspaced_language(texts: Sequence[str]) -> str | None:
     """The language of texts in a script without spaces, or None for any other."""
     text = "".join(texts[:: 1 + len(texts) // SAMPLE_SENTENCES])
-    least = MIN_SCRIPT_SHARE * sum(map(str.isalpha, text))
+    threshold = MIN_SCRIPT_SHARE * sum(map(str.isalpha, text))
     return next(
-        (name for name, script in SCRIPTS.items() if len(script.findall(text)) > least), None
+        (name for name, script in SCRIPTS.items() if len(script.findall(text)) > threshold), None
     )
 
 

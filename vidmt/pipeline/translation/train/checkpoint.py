@@ -1,24 +1,15 @@
 """Saving and restoring a training that is under way."""
 
 import json
-from collections.abc import Mapping
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
 
 from vidmt.errors import DamagedData
+from vidmt.pipeline.translation.run_tensors import serialize
 from vidmt.pipeline.translation.train.trainer import Trainer
 from vidmt.storage.files import write_bytes
 from vidmt.storage.run import Run
 from vidmt.storage.run_records import TrainerState
-
-
-def serialize(tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None) -> bytes:
-    """Copied first, since safetensors refuses tied weights and views."""
-    return save(
-        {n: t.detach().to("cpu", copy=True).contiguous() for n, t in tensors.items()}, notes
-    )
 
 
 def save_checkpoint(run: Run, trainer: Trainer, state: TrainerState, losses: list[float]) -> None:

@@ -6,6 +6,7 @@ from vidmt.errors import VidmtError, some
 from vidmt.models.translators.base import TranslationModel
 from vidmt.models.translators.layers import Standardize
 from vidmt.pipeline.translation.batches import read_video
+from vidmt.pipeline.translation.run_tensors import read_weights
 from vidmt.pipeline.translation.train.plan import Plan
 from vidmt.storage.run import Run
 
@@ -42,7 +43,7 @@ def _copy_weights(model: TranslationModel, parent: Run, same_streams: bool) -> N
     """Layers for a stream that the parent lacked keep their random weights."""
     problem = f"training.init_from: the weights of {parent.name} do not fit these settings"
     try:
-        absent, unused = model.load_state_dict(parent.read_weights(), strict=False)
+        absent, unused = model.load_state_dict(read_weights(parent), strict=False)
     except RuntimeError as error:
         raise VidmtError(f"{problem}: {str(error).splitlines()[1].strip()}") from None
     if same_streams and (absent or unused):

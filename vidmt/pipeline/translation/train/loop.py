@@ -15,8 +15,9 @@ from vidmt.errors import VidmtError
 from vidmt.interrupts import deferred
 from vidmt.models.hardware import keep_freed_memory
 from vidmt.models.translators.inputs import Batch
+from vidmt.pipeline.translation.run_tensors import read_weights, serialize
 from vidmt.pipeline.translation.train import schedule, tuning
-from vidmt.pipeline.translation.train.checkpoint import load_checkpoint, save_checkpoint, serialize
+from vidmt.pipeline.translation.train.checkpoint import load_checkpoint, save_checkpoint
 from vidmt.pipeline.translation.train.curves import write_point
 from vidmt.pipeline.translation.train.data import TrainingData
 from vidmt.pipeline.translation.train.initialize import initialize
@@ -76,7 +77,7 @@ class TrainingLoop:
 
     def _tune(self) -> TrainingOutcome:
         system = self._averaged()
-        system.model.load_state_dict(self.run.read_weights())
+        system.model.load_state_dict(read_weights(self.run))
         chosen = tuning.tune_search(self.run, system, self.data)
         return TrainingOutcome(
             **dict(self.state),

@@ -10,9 +10,9 @@ from vidmt.models.translators.base import Tuning
 from vidmt.models.translators.inputs import Batch
 from vidmt.pipeline.translation.batches import collate, pad
 from vidmt.pipeline.translation.evaluate.metrics import bleu_metric
-from vidmt.pipeline.translation.train.checkpoint import serialize
+from vidmt.pipeline.translation.run_tensors import serialize
 from vidmt.pipeline.translation.train.data import TrainingData
-from vidmt.pipeline.translation.translate.search import Member, search
+from vidmt.pipeline.translation.translate.search import EnsembleMember, search
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.storage.files import write_bytes
 from vidmt.storage.run import Run
@@ -22,7 +22,7 @@ CLIPS_AT_ONCE = 32
 
 
 def dev_bleu(system: System, data: TrainingData, beam: int = SearchSettings().beam) -> float:
-    found = search([Member(system, data.dev, data.stores)], SearchSettings(beam=beam))
+    found = search([EnsembleMember(system, data.dev, data.stores)], SearchSettings(beam=beam))
     texts = [best.text for best, *_ in found]
     return bleu_metric(data.language).corpus_score(texts, [data.references]).score
 

@@ -31,7 +31,7 @@ class Translation(NamedTuple):
     score: float
 
 
-class Member(NamedTuple):
+class EnsembleMember(NamedTuple):
     """One member of an ensemble, with the input as that member reads it."""
 
     system: System
@@ -39,7 +39,7 @@ class Member(NamedTuple):
     stores: Stores
 
 
-def search(members: Sequence[Member], settings: SearchSettings) -> list[list[Translation]]:
+def search(members: Sequence[EnsembleMember], settings: SearchSettings) -> list[list[Translation]]:
     """Each sentence's translations, best first. An ensemble searches as its first member does."""
     system, examples, _ = members[0]
     size, workers = BATCH_SENTENCES[system.device.type], 1
@@ -62,7 +62,7 @@ def search(members: Sequence[Member], settings: SearchSettings) -> list[list[Tra
 
 
 def _search_within_memory(
-    members: Sequence[Member], settings: SearchSettings, batch: list[int]
+    members: Sequence[EnsembleMember], settings: SearchSettings, batch: list[int]
 ) -> list[list[Translation]]:
     try:
         return _search_batch(members, batch, settings)
@@ -75,7 +75,7 @@ def _search_within_memory(
 
 @torch.inference_mode()
 def _search_batch(
-    members: Sequence[Member], batch: list[int], settings: SearchSettings
+    members: Sequence[EnsembleMember], batch: list[int], settings: SearchSettings
 ) -> list[list[Translation]]:
     sources = [
         collate([examples[row] for row in batch], stores).to(system.device)

@@ -11,6 +11,7 @@ from vidmt.models.catalogue import config_class, translator_class
 from vidmt.models.plugins import refuse_if_inside, source_digest
 from vidmt.models.translators.base import TranslationModel, Tuning
 from vidmt.pipeline.translation.batches import Example, Stores, available
+from vidmt.pipeline.translation.run_tensors import read_tuning, read_weights
 from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.text.vocabulary import Vocabulary, load_vocabulary
 from vidmt.progress import log
@@ -44,13 +45,13 @@ class System:
         if run.spec.code and run.spec.code != source_digest(run.spec.model):
             log.warning(f"The code of {run.spec.model} has changed since {run.name} was trained.")
         try:
-            system.model.load_state_dict(run.read_weights())
+            system.model.load_state_dict(read_weights(run))
         except RuntimeError as error:
             cause = str(error).splitlines()[1].strip()
             raise VidmtError(f"{run.weights} does not fit {run.spec.model}: {cause}") from None
         system.model.to(device).eval()
         try:
-            system.apply_tuning(Tuning(outcome.length_penalty, outcome.tuning, run.read_tuning()))
+            system.apply_tuning(Tuning(outcome.length_penalty, outcome.tuning, read_tuning(run)))
         except KeyError as error:
             raise DamagedData(f"{run.folder} has lost the table {error} of its tuning") from None
         return system

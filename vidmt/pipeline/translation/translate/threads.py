@@ -14,7 +14,7 @@ import torch
 MAX_WORKERS = 4  # they take turns at Python's lock between operations
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 def max_workers() -> int:
@@ -22,8 +22,8 @@ def max_workers() -> int:
 
 
 def side_by_side(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int
-) -> Generator[Result, None, None]:
+    work: Callable[[Item], Output], items: Iterable[Item], workers: int
+) -> Generator[Output, None, None]:
     """Like `map`. An error or an interruption cancels the items that have not begun."""
     if workers <= 1:
         yield from map(work, items)

@@ -11,7 +11,7 @@ from vidmt.pipeline.data.corpus.rows import check_length
 from vidmt.pipeline.features.standalone import extract_all, scratch_workspace
 from vidmt.pipeline.translation.batches import Example, Stores, available
 from vidmt.pipeline.translation.translate.compatibility import extraction_settings, stores_for
-from vidmt.pipeline.translation.translate.search import Member, Translation, search
+from vidmt.pipeline.translation.translate.search import EnsembleMember, Translation, search
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
@@ -134,7 +134,7 @@ class Translator:
                 Example(system.source.encode(sentences[row]), available(ids[row], own))
                 for row in rows
             ]
-            members.append(Member(system, examples, own))
+            members.append(EnsembleMember(system, examples, own))
         settings = self.workspace.config.search
         settings = settings.model_copy(update={"beam": max(n, settings.beam)})
         found = dict(zip(rows, search(members, settings), strict=True))
