@@ -8,11 +8,20 @@ from vidmt.cli.options import open_workspace
 
 
 def run_flow(flow: str, folder: Path | None, overrides: list[str] | None, **parameters: Any) -> Any:
-    """`flow` is "module:function" in `vidmt.flows`, imported once Prefect is set up."""
+    """`flow` is "module:function" in `vidmt.flows`, which is slow to import."""
     from vidmt.flows.secrets import hide
     from vidmt.flows.session import prefect_session
 
     workspace = open_workspace(folder, overrides, need_config=flow != "run:step_flow")
-    with prefect_session(workspace):
+    root = str(workspace.root)
+
+    def prepare() -> None:
+        from vidmt.flows.tasks import read_ahead
+
+        resolve_name(f"vidmt.flows.{flow}")
+        if flow != "run:step_flow":  # a single step may need neither the corpus nor the stores
+            read_ahead(root, hide(overrides), parameters.get("limit"))
+
+    with prefect_session(workspace, meanwhile=prepare):
         function = resolve_name(f"vidmt.flows.{flow}")
-        return function(workspace=str(workspace.root), overrides=hide(overrides), **parameters)
+        return function(workspace=root, overrides=hide(overrides), **parameters)

@@ -3,6 +3,7 @@
 It asks for a password, and its files are closed to other users.
 """
 
+import gc
 import logging
 import os
 import secrets
@@ -35,6 +36,7 @@ def start(home: Path, lock: Path, ui_port: int | None) -> Server:
     # Slurm signals every process of a job, and the flow has yet to report how it ended.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     logging.disable()
+    gc.disable()  # starting makes many objects, and little garbage
     try:
         listener = socket.create_server(("127.0.0.1", ui_port or 0))
     except OSError as error:
@@ -61,6 +63,8 @@ def start(home: Path, lock: Path, ui_port: int | None) -> Server:
                 raise VidmtError(f"Prefect's server did not start; remove {history}, its history")
             time.sleep(0.05)
         migrated.touch()
+    gc.freeze()
+    gc.enable()
     return Server(f"{origin}/api", login, login_file)
 
 

@@ -88,9 +88,12 @@ class _Chain:
         self.pipeline = open_pipeline(self.workspace, self.overrides, self.limit)
 
     def gather_features(self) -> RunResult:
-        results = (
-            self.run("fetch") | self.run("extract") if self.pipeline.needs_videos else RunResult()
-        )
+        if not self.pipeline.needs_videos:
+            results = RunResult()
+        elif {"fetch", "extract"}.isdisjoint(self.elsewhere):
+            results = stages.gather_features(self.pipeline)
+        else:
+            results = self.run("fetch") | self.run("extract")
         attach_coverage(self.pipeline.workspace)
         return results
 

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,17 +18,23 @@ from vidmt.redaction import redact
 
 
 @contextmanager
-def prefect_session(workspace: Workspace, ui_port: int | None = None) -> Iterator[Server]:
+def prefect_session(
+    workspace: Workspace, ui_port: int | None = None, meanwhile: Callable[[], object] | None = None
+) -> Iterator[Server]:
     """Uses the server that PREFECT_API_URL names, else one of the workspace's own.
 
-    With a `ui_port`, that one also keeps schedules and shows the UI.
+    With a `ui_port`, that one also keeps schedules and shows the UI. It takes seconds to start,
+    during which `meanwhile` is called.
     """
-    with Worker() as worker:
+    with ThreadPoolExecutor(1) as thread, Worker() as worker:
         if address := os.environ.get("PREFECT_API_URL"):
             server = Server(address)
         else:
             files = workspace.prefect_home, workspace.lock_file("prefect")
-            server = worker.call(private_server.start, *files, ui_port, timeout=None)
+            start = thread.submit(worker.call, private_server.start, *files, ui_port, timeout=None)
+            if meanwhile:
+                meanwhile()
+            server = start.result()
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
         from prefect.settings import temporary_settings

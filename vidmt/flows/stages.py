@@ -11,7 +11,8 @@ from vidmt.flows.artifacts import attach_coverage, attach_report
 from vidmt.flows.cluster import on_ray
 from vidmt.flows.tasks import as_task, open_pipeline
 from vidmt.pipeline.api import Pipeline
-from vidmt.pipeline.experiment import RunResult
+from vidmt.pipeline.experiment import RunResult, fetch_and_extract
+from vidmt.pipeline.features.extract.work import Spread
 from vidmt.pipeline.freshness import Freshness
 from vidmt.progress import log
 
@@ -66,8 +67,16 @@ def fetch(pipeline: Pipeline, retry: bool = False) -> RunResult:
 def extract(
     pipeline: Pipeline, features: Sequence[str] | None = None, paths: Sequence[str] = ()
 ) -> RunResult:
-    spread = on_ray if pipeline.config.extraction.cluster else None
+    spread = _spread(pipeline)
     return RunResult(extract=as_task("extract", partial(pipeline.extract, features, paths, spread)))
+
+
+def gather_features(pipeline: Pipeline) -> RunResult:
+    return fetch_and_extract(pipeline.inputs, as_task, _spread(pipeline))
+
+
+def _spread(pipeline: Pipeline) -> Spread | None:
+    return on_ray if pipeline.config.extraction.cluster else None
 
 
 def train(pipeline: Pipeline, only_if_changed: bool = False) -> RunResult:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,17 +11,33 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import deployment
 
+from vidmt.errors import VidmtError
 from vidmt.flows.secrets import redact_record, redacting_errors, reveal
 from vidmt.interrupts import as_keyboard_interrupt
 from vidmt.pipeline.api import Pipeline
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 
 Result = TypeVar("Result")
 
+_read_ahead: dict[str, Pipeline] = {}  # by the arguments of `open_pipeline`
+
+
+def read_ahead(folder: str, overrides: list[str] | None, limit: int | None) -> None:
+    """Read the corpus and the stores now, for the flow that this command is about to start."""
+    pipeline = open_pipeline(folder, overrides, limit)
+    _ = pipeline.corpus
+    with suppress(VidmtError):  # the step that needs the store reports it
+        for feature in wanted_features(pipeline.config):
+            pipeline.workspace.store(pipeline.workspace.recipe(feature).name)
+    _read_ahead[repr([folder, overrides, limit])] = pipeline
+
 
 def open_pipeline(folder: str, overrides: list[str] | None, limit: int | None = None) -> Pipeline:
     """Nobody watches a deployment, so it waits for other writers, and logs to Prefect's UI."""
+    if ready := _read_ahead.pop(repr([folder, overrides, limit]), None):
+        return ready
     workspace = Workspace.open(folder, reveal(overrides), need_config=bool(deployment.id))
     if deployment.id:
         log.setLevel(logging.INFO)

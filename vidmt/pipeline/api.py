@@ -103,7 +103,7 @@ class Pipeline:
         from vidmt.pipeline.data.sources.fetch import fetch
 
         corpus, features = self.inputs.whole_corpus, wanted_features(self.config)
-        return fetch(self.workspace, corpus, features, self.inputs.limit, retry)
+        return fetch(self.workspace, corpus, features, self.inputs.limit, retry)[0]
 
     def extract(
         self,
@@ -222,11 +222,11 @@ class Pipeline:
         Returns:
             The result of each step.
         """
-        from vidmt.pipeline.experiment import RunResult
+        from vidmt.pipeline.experiment import fetch_and_extract
 
         if not self.needs_videos:
             return self.experiment()
-        return RunResult(fetch=self.fetch(), extract=self.extract()) | self.experiment()
+        return fetch_and_extract(self.inputs) | self.experiment()
 
     def study(self, name: str = "grid", runner: "Runner | None" = None) -> "StudyResult":
         """Trains models x streams x masks x settings x seeds, each with its twin.

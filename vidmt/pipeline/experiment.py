@@ -6,8 +6,10 @@ from typing import Protocol, TypeVar
 
 from vidmt.pipeline.analysis.report.step import Report, report_run
 from vidmt.pipeline.data.inputs import Inputs
-from vidmt.pipeline.data.sources.fetch import FetchResult
-from vidmt.pipeline.features.extract.step import ExtractResult
+from vidmt.pipeline.data.sources.fetch import FetchResult, fetch
+from vidmt.pipeline.features.extract.step import ExtractResult, extract
+from vidmt.pipeline.features.extract.work import Spread
+from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation
 from vidmt.pipeline.translation.evaluate.step import evaluate
 from vidmt.pipeline.translation.train.plan import Plan, check_twin_is_possible, make_plan
@@ -55,6 +57,24 @@ class RunResult(Result):
 
     def __or__(self, later: "RunResult") -> "RunResult":
         return self.model_copy(update={name: done for name, done in later if done is not None})
+
+
+def fetch_and_extract(
+    inputs: Inputs, runner: Runner = directly, spread: Spread | None = None
+) -> RunResult:
+    """Both steps, with each video checked once if fetching changes nothing."""
+    workspace, features = inputs.workspace, wanted_features(inputs.config)
+    videos = None
+
+    def fetch_step() -> FetchResult:
+        nonlocal videos  # they are kept out of the step's result, which Prefect would go through
+        result, videos = fetch(workspace, inputs.whole_corpus, features, inputs.limit)
+        return result
+
+    def extract_step() -> dict[str, ExtractResult]:
+        return extract(workspace, inputs.corpus.clips.values(), features, spread, videos)
+
+    return RunResult(fetch=runner("fetch", fetch_step), extract=runner("extract", extract_step))
 
 
 def prepare(inputs: Inputs) -> Plan:

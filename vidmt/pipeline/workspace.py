@@ -21,6 +21,7 @@ from vidmt.storage import ownership
 from vidmt.storage.database import revision
 from vidmt.storage.files import short_digest
 from vidmt.storage.ledger import Ledger
+from vidmt.storage.ledger_cache import LedgerCache
 from vidmt.storage.locations import is_remote, locate, names_in
 from vidmt.storage.locks import Busy, SharedLock, exclusive_lock
 from vidmt.storage.parts import METADATA
@@ -39,6 +40,7 @@ class Workspace:
     config: Config
     blocking: bool = False  # wait for another writer, where a command would be turned away
     _opened: StoreCache = field(default_factory=StoreCache, compare=False, repr=False)
+    _answers: LedgerCache = field(default_factory=LedgerCache, compare=False, repr=False)
 
     @classmethod
     def open(
@@ -69,10 +71,14 @@ class Workspace:
 
     def portable(self, path: Path | str) -> str:
         """A path as the ledger keeps it, so that the workspace can be moved."""
-        return str(path).removeprefix(f"{self.root}/")
+        return str(path).removeprefix(self._prefix)
 
     def absolute(self, portable: str) -> str:
-        return portable if portable.startswith(("/", "s3://")) else f"{self.root}/{portable}"
+        return portable if portable.startswith(("/", "s3://")) else self._prefix + portable
+
+    @cached_property
+    def _prefix(self) -> str:
+        return f"{self.root}/"
 
     @property
     def downloads(self) -> Path:
@@ -170,7 +176,7 @@ class Workspace:
             self.root.mkdir(parents=True, exist_ok=True)
             if file.name != LEDGER_NAME and not file.exists():
                 log.warning(f"{self.root / LEDGER_NAME} is no ledger, so vidmt uses {file.name}.")
-        return Ledger(file if create or file.exists() else None)
+        return Ledger(file if create or file.exists() else None, self._answers)
 
     def store_meant(self, feature: str) -> str:
         """The store of the feature's recipe.

@@ -3,16 +3,19 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from enum import StrEnum
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from vidmt.interrupts import deferred
 from vidmt.records import LOOSE, Clip, Reason
-from vidmt.storage.database import IN_USE, Turns, connect, first_bytes
+from vidmt.storage.database import IN_USE, Turns, connect, first_bytes, revision
 from vidmt.storage.files import require_format
+from vidmt.storage.ledger_cache import LedgerCache
 
 FORMAT = 1
 
@@ -92,7 +95,7 @@ class Extraction(NamedTuple):
 class Expected(NamedTuple):
     """What the ledger knows of a store, by which a part that is lost or away is noticed."""
 
-    digests: dict[str, str | None]  # of the clips that were stored
+    digests: Mapping[str, str | None]  # of the clips that were stored
     queued: set[str]  # those of them that a repair found unreadable
     withdrawn: set[str]
 
@@ -106,7 +109,8 @@ def is_ledger(file: Path) -> bool:
 class Ledger:
     """Without a file, it is empty and keeps nothing."""
 
-    def __init__(self, file: Path | None) -> None:
+    def __init__(self, file: Path | None, cache: LedgerCache | None = None) -> None:
+        self._file, self._cache = file, cache or LedgerCache()
         self._unwritten: list[Download] = []
         self._next_commit, self._turns = 0.0, Turns()
         with IN_USE:
@@ -126,6 +130,13 @@ class Ledger:
         finally:
             self._db.close()
 
+    def revision(self) -> Hashable:
+        """This changes with every write, by any process, and if the file is replaced."""
+        self._write_downloads()
+        if self._file is None:
+            return object()
+        return revision(self._file), self._file.stat().st_ctime_ns
+
     def clips(self) -> dict[str, Clip]:
         return {row[0]: Clip._make(row) for row in self._query("SELECT * FROM clips")}
 
@@ -135,10 +146,14 @@ class Ledger:
     def shared_videos(self) -> set[str]:
         """The YouTube ids of the videos that supply several clips."""
         sql = "SELECT youtube_id FROM clips GROUP BY 1 HAVING count(youtube_id) > 1"
-        return {video for (video,) in self._query(sql)}
+        return {video for (video,) in self._cached_query(sql)}
 
     def set_corpus(self, clips: Iterable[Clip]) -> None:
         """Clips that have left the corpus keep their downloads and features, but go uncounted."""
+        wanted = tuple(clips)
+        self._cache.get(self.revision(), wanted, lambda: self._replace_clips(wanted))
+
+    def _replace_clips(self, clips: Iterable[Clip]) -> None:
         known = set(self._query("SELECT * FROM clips WHERE split != ?", LOOSE))
         if (wanted := set(clips)) == known:
             return
@@ -151,7 +166,9 @@ class Ledger:
             self._db.executemany("INSERT OR IGNORE INTO clips VALUES (?,?,?,?,?,?)", clips)
 
     def downloads(self) -> dict[str, Download]:
-        return {row[0]: Download._make(row) for row in self._query("SELECT * FROM downloads")}
+        # `Download._make` does the same at half the speed.
+        rows = map(tuple.__new__, repeat(Download), self._query("SELECT * FROM downloads"))
+        return {row[0]: row for row in rows}
 
     def record_downloads(self, downloads: Iterable[Download]) -> None:
         """Those that follow a commit closely are written with the next, or on closing."""
@@ -162,7 +179,7 @@ class Ledger:
     def download_counts(self) -> dict[str, int]:
         """How many clips are fetched, missing and pending."""
         counts = dict.fromkeys(COLUMN_OF.values(), 0)
-        for state, count in self._query(f"SELECT state, count(*) FROM {CLIPS} GROUP BY 1"):
+        for _, state, _, _, count, _ in self.download_groups():
             counts[COLUMN_OF[state]] += count
         return counts
 
@@ -175,7 +192,7 @@ class Ledger:
 
     def download_groups(self) -> list[tuple[str, State | None, str, str | None, int, str | None]]:
         """The clips, as (split, state, source, reason, count, example message)."""
-        return self._query(
+        return self._cached_query(
             "SELECT split, state, source, reason, count(*), min(message) "
             f"FROM {CLIPS} GROUP BY 1, 2, 3, 4"
         )
@@ -191,14 +208,16 @@ class Ledger:
     def store_names(self) -> set[str]:
         return {name for (name,) in self._query("SELECT DISTINCT store FROM extractions")}
 
-    def extractions(self, store: str, state: State) -> dict[str, str | None]:
+    def extractions(self, store: str, state: State) -> Mapping[str, str | None]:
         """The clips in one state, with the digest of the video that led to it."""
         sql = "SELECT clip, digest FROM extractions WHERE store = ? AND state = ?"
-        return dict(self._query(sql, store, state))
+        return self._cache.get(
+            self.revision(), (sql, store, state), lambda: dict(self._query(sql, store, state))
+        )
 
     def replaced(self, store: str, except_from: str) -> list[str]:
         """The stored clips whose video is now another, unless it comes from that source."""
-        rows = self._query(
+        rows = self._cached_query(
             "SELECT clip FROM extractions JOIN downloads USING (clip) WHERE store = ? "
             "AND extractions.state = 'done' AND extractions.digest != downloads.digest "
             "AND source IS NOT ?",
@@ -209,7 +228,7 @@ class Ledger:
 
     def extraction_groups(self, store: str) -> list[tuple[str | None, State, str | None, int]]:
         """A store's clips, as (split, state, reason, count)."""
-        return self._query(
+        return self._cached_query(
             "SELECT split, state, reason, count(*) FROM extractions LEFT JOIN clips ON id = clip "
             "WHERE store = ? GROUP BY 1, 2, 3",
             store,
@@ -221,7 +240,7 @@ class Ledger:
         queued = {clip: digest for clip, reason, digest in pending if reason == Reason.CORRUPT}
         digests = self.extractions(store, State.DONE)
         withdrawn = {clip for clip, reason, _ in pending if reason is None and clip not in digests}
-        return Expected(queued | digests if queued else digests, set(queued), withdrawn)
+        return Expected({**queued, **digests} if queued else digests, set(queued), withdrawn)
 
     def record_extractions(self, extractions: Iterable[Extraction]) -> None:
         self._record("extractions", "store = ?1 AND clip = ?2", list(extractions))
@@ -303,6 +322,10 @@ class Ledger:
         self._write_downloads()
         with IN_USE:
             return self._db.execute(sql, parameters).fetchall()
+
+    def _cached_query(self, sql: str, *parameters: object) -> list[Any]:
+        ask = partial(self._query, sql, *parameters)
+        return self._cache.get(self.revision(), (sql, *parameters), ask).copy()
 
     def _transaction(self) -> AbstractContextManager[None]:
         self._write_downloads()

@@ -80,6 +80,10 @@ class FeatureStore(Mapping[str, Features]):
             view._homes = {clip: part for clip, part in self._homes.items() if clip not in hidden}
         return view
 
+    def count(self, clips: Iterable[str]) -> int:
+        """How many of these clips are stored."""
+        return sum(map(self._homes.__contains__, clips))
+
     def entry(self, clip: str) -> Entry:
         return Entry._make(self._part_of(clip).clips[clip] or ())
 

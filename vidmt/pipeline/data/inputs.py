@@ -40,17 +40,17 @@ class Inputs:
     @property
     def default_split(self) -> str:
         """Where results are reported."""
-        return "test" if self.corpus.sentences["test"] else "dev"
+        return "test" if self.corpus.splits["test"] else "dev"
 
     def sentences(self, split: str) -> list[Sentence]:
-        if not (sentences := self.corpus.sentences.get(split)):
+        if not (found := self.corpus.splits.get(split)):
             raise VidmtError(
                 f"the corpus has no '{split}' split; set corpus.{split} or pass --split"
             )
-        return sentences
+        return found.sentences
 
     def is_cut(self, split: str) -> bool:
-        return len(self.corpus.sentences[split]) < len(self.whole_corpus.sentences[split])
+        return len(self.corpus.splits[split]) < len(self.whole_corpus.splits[split])
 
     def subset(self, split: str) -> str | None:
         """How a split differs from the one that vidmt.toml names, in words; None if it does not."""

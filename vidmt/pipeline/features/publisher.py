@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse
 
 from vidmt.interrupts import deferred
 from vidmt.pipeline.workspace import Workspace
@@ -33,9 +34,10 @@ class Publisher:
 
     def record_present(self, name: str, digests: dict[str, str | None]) -> None:
         """Enter the clips that a store holds and the ledger lacks, after a kill or a repair."""
-        unrecorded = digests.items() - self.ledger.extractions(name, State.DONE).items()
+        recorded = self.ledger.extractions(name, State.DONE).items()
         self.ledger.record_extractions(
-            Extraction(name, clip, State.DONE, digest=digest) for clip, digest in unrecorded
+            Extraction(name, clip, State.DONE, digest=digest)
+            for clip, digest in filterfalse(recorded.__contains__, digests.items())
         )
 
     def series(self, recipe: Recipe, corpus_size: int) -> PartSeries:

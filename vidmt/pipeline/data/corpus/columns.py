@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from vidmt.config import CorpusSettings
 from vidmt.errors import VidmtError, some
-from vidmt.progress import log
 
 # For each column, groups of names. A later group counts only if the table has none of an earlier.
 TIME_NAMES = "{0}_time time_{0} {0}_s {0}_sec {0}_secs {0}_seconds {0}_time_s {0}_timestamp"
@@ -80,13 +78,14 @@ class Columns:
             if self._seen and name and column != "target" and _key(name) not in self._seen:
                 raise VidmtError(f"corpus.columns.{column}: no table has a column {name!r}")
 
-    def report_unread(self) -> None:
-        if self._unread:
-            files = some([*map(str, dict.fromkeys(self._unread.values()))])
-            _say_once(
-                f"These columns of {files} are not read: {some([*self._unread], 20)}. "
-                "To use one, name it in corpus.columns."
-            )
+    def unread_warning(self) -> str | None:
+        if not self._unread:
+            return None
+        files = some([*map(str, dict.fromkeys(self._unread.values()))])
+        return (
+            f"These columns of {files} are not read: {some([*self._unread], 20)}. "
+            "To use one, name it in corpus.columns."
+        )
 
     def _ranked_names(self, column: str) -> dict[str, int]:
         given = self._given.get(column)
@@ -106,9 +105,3 @@ class Columns:
 def _key(name: str) -> str:
     """`Start time`, `start_time` and `startTime` are one name."""
     return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
-
-
-@cache
-def _say_once(message: str) -> None:
-    """A flow loads the corpus in each of its steps."""
-    log.warning(message)

@@ -3,22 +3,25 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from vidmt.config import AlignedFiles
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.corpus.aligned import read_aligned
 from vidmt.pipeline.data.corpus.building import CorpusBuilder
+from vidmt.pipeline.data.corpus.cache import CorpusCache, Reading
 from vidmt.pipeline.data.corpus.columns import Columns
+from vidmt.pipeline.data.corpus.corpus import Corpus as Corpus
+from vidmt.pipeline.data.corpus.overlap import find_overlap
 from vidmt.pipeline.data.corpus.rows import Row
+from vidmt.pipeline.data.corpus.split import Split
 from vidmt.pipeline.data.corpus.tables import read_json_lines, read_table
 from vidmt.pipeline.data.corpus.vatex import read_vatex
 from vidmt.pipeline.data.corpus.videos import choose_dev
 from vidmt.pipeline.data.network import TransferError, is_url, public_location, stream
 from vidmt.pipeline.workspace import Workspace
+from vidmt.progress import log
 from vidmt.records import SPLITS, Clip, Sentence, short_hash
 from vidmt.redaction import public_url, redact
 from vidmt.storage.files import write_bytes
@@ -31,33 +34,6 @@ READERS: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
     ".tsv": read_table,
     ".txt": read_table,
 }
-
-
-@dataclass(frozen=True)
-class Corpus:
-    clips: dict[str, Clip]
-    sentences: dict[str, list[Sentence]]  # by split
-    # A clip's `location` holds no password or token. Where the corpus gave one, the full URL is
-    # here, by clip id, for downloading alone.
-    private_urls: dict[str, str] = field(default_factory=dict, repr=False)
-
-    def limited(self, limit: int | None) -> "Corpus":
-        """The first `limit` clips of each split."""
-        if limit is None:
-            return self
-        kept = {
-            split: set(list(dict.fromkeys(each.clip for each in sentences))[:limit])
-            for split, sentences in self.sentences.items()
-        }
-        anywhere = set.union(*kept.values())
-        return Corpus(
-            {name: clip for name, clip in self.clips.items() if name in anywhere},
-            {
-                split: [each for each in sentences if each.clip in kept[split]]
-                for split, sentences in self.sentences.items()
-            },
-            self.private_urls,
-        )
 
 
 @contextmanager
@@ -74,34 +50,68 @@ def _without_garbage_collection() -> Iterator[None]:
 
 @_without_garbage_collection()
 def load_corpus(workspace: Workspace) -> Corpus:
-    settings = workspace.config.corpus
-    given = {split: getattr(settings, split) for split in SPLITS if getattr(settings, split)}
-    if not given:
+    files = _files(workspace)
+    kept = CorpusCache(workspace, [file for split in files.values() for file in split])
+    if reading := kept.load(partial(_read_train, workspace)):
+        _warn_once(reading.warning)
+    else:
+        kept.save(reading := _read_corpus(workspace, files))
+    return reading.corpus
+
+
+@_without_garbage_collection()
+def _read_train(workspace: Workspace, digest: str) -> list[Sentence]:
+    train = _read_corpus(workspace, _files(workspace)).corpus.splits["train"]
+    if train.digest != digest:
+        raise VidmtError("corpus.train has changed since this command began; run it again")
+    return train.sentences
+
+
+def _files(workspace: Workspace) -> dict[str, list[Path]]:
+    """The files of each split that the settings give."""
+    files = {}
+    for split in SPLITS:
+        if setting := getattr(workspace.config.corpus, split):
+            names = [setting] if isinstance(setting, str) else setting.model_dump().values()
+            files[split] = [_local(workspace, name) for name in names if name]
+    if not files:
         raise VidmtError(f"{workspace.root} has no corpus; set corpus.train in vidmt.toml")
+    return files
+
+
+def _read_corpus(workspace: Workspace, files: dict[str, list[Path]]) -> Reading:
+    settings = workspace.config.corpus
     builder, columns = CorpusBuilder(), Columns(settings)
+    paths: dict[str, bool] = {}
     try:
-        for split, setting in given.items():
-            file, rows = _read(workspace, setting, columns)
-            builder.add_split(split, file, rows, cache(partial(_locate, workspace, file.parent)))
+        for split in files:
+            file, rows = _read_rows(files[split], columns)
+            locate = cache(partial(_locate, workspace, file.parent, paths))
+            builder.add_split(split, file, rows, locate)
     finally:
-        columns.report_unread()  # it may be the cause of an error
+        _warn_once(warning := columns.unread_warning())  # it may be the cause of an error
     columns.check_given_names()
-    corpus = Corpus(builder.clips, builder.sentences, builder.private_urls)
-    if "dev" not in given:
-        _carve_dev(corpus)
-    return corpus
+    if "dev" not in files:
+        _carve_dev(builder.clips, builder.sentences)
+    splits = {name: Split.of(sentences) for name, sentences in builder.sentences.items()}
+    overlap = {} if settings.allow_overlap else find_overlap(builder.clips, splits)
+    return Reading(Corpus(builder.clips, splits, builder.private_urls, overlap), paths, warning)
 
 
-def _read(
-    workspace: Workspace, setting: str | AlignedFiles, columns: Columns
-) -> tuple[Path, Iterator[Row]]:
-    if isinstance(setting, AlignedFiles):
-        files = [_local(workspace, name) for name in setting.model_dump().values() if name]
+def _read_rows(files: list[Path], columns: Columns) -> tuple[Path, Iterator[Row]]:
+    if len(files) > 1:
         return files[1], read_aligned(*files)
-    file = _local(workspace, setting)
+    (file,) = files
     if file.suffix.lower() not in READERS:
         raise VidmtError(f"{file}: a corpus file ends in one of {', '.join(READERS)}")
     return file, READERS[file.suffix.lower()](file, columns)
+
+
+@cache
+def _warn_once(message: str | None) -> None:
+    """A command may load the corpus several times."""
+    if message:
+        log.warning(message)
 
 
 def _local(workspace: Workspace, location: str) -> Path:
@@ -124,16 +134,18 @@ def _local(workspace: Workspace, location: str) -> Path:
     return file
 
 
-def _locate(workspace: Workspace, folder: Path, location: str) -> str:
+def _locate(workspace: Workspace, folder: Path, paths: dict[str, bool], location: str) -> str:
     """A relative path is taken from the corpus file's folder if it is there, else the workspace."""
     if "://" in location:
         return public_location(location)
-    return workspace.portable(folder / location) if (folder / location).exists() else location
+    path = folder / location
+    paths[str(path)] = exists = path.exists()
+    return workspace.portable(path) if exists else location
 
 
-def _carve_dev(corpus: Corpus) -> None:
-    train = corpus.sentences["train"]
-    chosen = choose_dev([clip for clip in corpus.clips.values() if clip.split == "train"])
-    corpus.sentences["dev"] = [each for each in train if each.clip in chosen]
-    corpus.sentences["train"] = [each for each in train if each.clip not in chosen]
-    corpus.clips.update({name: corpus.clips[name]._replace(split="dev") for name in chosen})
+def _carve_dev(clips: dict[str, Clip], sentences: dict[str, list[Sentence]]) -> None:
+    train = sentences["train"]
+    chosen = choose_dev([clip for clip in clips.values() if clip.split == "train"])
+    sentences["dev"] = [each for each in train if each.clip in chosen]
+    sentences["train"] = [each for each in train if each.clip not in chosen]
+    clips.update({name: clips[name]._replace(split="dev") for name in chosen})

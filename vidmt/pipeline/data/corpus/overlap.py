@@ -1,11 +1,12 @@
 """Refusing a training set that holds clips on which the model is then tuned or scored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
 
 from vidmt.config import CorpusSettings
 from vidmt.errors import VidmtError, some
-from vidmt.pipeline.data.corpus.load import Corpus
+from vidmt.pipeline.data.corpus.corpus import Corpus
+from vidmt.pipeline.data.corpus.split import Split
 from vidmt.pipeline.data.corpus.videos import by_source_video, source_video
 from vidmt.records import Clip
 
@@ -13,30 +14,32 @@ MAX_SHARED = 0.5  # of the shorter clip; neighbouring subtitles often overlap by
 
 
 def check_overlap(corpus: Corpus, settings: CorpusSettings, split: str | None = None) -> None:
-    """Raise if train shares clips with `split`, or by default with any other split.
-
-    Two clips also count as one if they have different ids and show the same seconds of one video.
-    """
-    others = [name for name in ([split] if split else corpus.sentences) if name != "train"]
-    if settings.allow_overlap or not others:
-        return
-    train = {each.clip for each in corpus.sentences.get("train", [])}
-    for name in others:
-        clips = dict.fromkeys(each.clip for each in corpus.sentences.get(name, []))
-        shared = [clip for clip in clips if clip in train]
-        shared += _same_seconds(
-            [corpus.clips[clip] for clip in clips if clip not in train],
-            [corpus.clips[clip] for clip in train],
-        )
-        if shared:
+    """Raise if train shares clips with `split`, or by default with any other split."""
+    for name, shared in corpus.overlap.items():
+        if shared and split in (name, None) and not settings.allow_overlap:
             raise VidmtError(
-                f"{len(shared):,} of the {len(clips):,} clips of {name} are also in train, so "
-                f"its scores would be too high: {some(shared)}. Take them out of one split, or "
-                "set corpus.allow_overlap = true"
+                f"{len(shared):,} of the {len(corpus.splits[name].clips):,} clips of {name} are "
+                f"also in train, so its scores would be too high: {some(shared)}. Take them out "
+                "of one split, or set corpus.allow_overlap = true"
             )
 
 
-def _same_seconds(held_out: list[Clip], train: list[Clip]) -> Iterator[str]:
+def find_overlap(clips: dict[str, Clip], splits: dict[str, Split]) -> dict[str, list[str]]:
+    """For each split but train, its clips that are in train too.
+
+    Two clips also count as one if they have different ids and show the same seconds of one video.
+    """
+    train = {clip: clips[clip] for clip in splits["train"].clips}
+
+    def shared(held_out: list[str]) -> list[str]:
+        others = [clips[clip] for clip in held_out if clip not in train]
+        same_id = [clip for clip in held_out if clip in train]
+        return [*same_id, *_same_seconds(others, train.values())]
+
+    return {name: shared(each.clips) for name, each in splits.items() if each and name != "train"}
+
+
+def _same_seconds(held_out: list[Clip], train: Iterable[Clip]) -> Iterator[str]:
     videos = by_source_video(held_out)
     trained = by_source_video(clip for clip in train if source_video(clip) in videos)
     for video, clips in trained.items():

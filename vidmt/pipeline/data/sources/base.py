@@ -39,6 +39,7 @@ class Fetching:
 
     def __post_init__(self) -> None:
         self.listings: dict[str, list[str]] = {}  # the files in each source
+        self.recorded: set[str] = set()  # the clips whose rows this command has written
         self.checker = Checker(
             self.workspace, self.ledger.undecodable(), self.ledger.shared_videos()
         )
@@ -55,6 +56,7 @@ class Fetching:
         outcomes = [self._with_digest(each) for each in outcomes]
         if outcomes:
             self.ledger.record_downloads(outcomes)
+        self.recorded.update(each.clip for each in outcomes)
         self.earlier.update((each.clip, each._replace(updated=time.time())) for each in outcomes)
 
     def _with_digest(self, outcome: Download) -> Download:

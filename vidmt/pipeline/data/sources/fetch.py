@@ -1,9 +1,10 @@
 """The `fetch` step: ask each source in turn for the clips that are still wanted."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from vidmt.errors import VidmtError, unknown
 from vidmt.pipeline.data.corpus.load import Corpus
@@ -49,33 +50,50 @@ class FetchResult(Result):
     pending: int
 
 
+class Videos(NamedTuple):
+    """The clips' videos as they were checked. That holds while the ledger has this revision."""
+
+    downloads: dict[str, Download]
+    gone: set[str]  # the clips whose files are absent
+    revision: Hashable
+
+
 def fetch(
     workspace: Workspace,
     corpus: Corpus,
     features: Sequence[str],
     limit: int | None = None,
     retry: bool = False,
-) -> FetchResult:
+) -> tuple[FetchResult, Videos]:
     """`features` are those for which the videos are wanted."""
     sources = CORPUS_SOURCES | {
         name: _source(workspace, name) for name in workspace.config.videos.sources
     }
     with workspace.exclusive("downloads"), workspace.ledger() as ledger:
+        revision = ledger.revision()
         with start_fetching(workspace, ledger, corpus, retry) as fetching:
             _remove_leftovers(workspace)
             before, clips = fetching.earlier.copy(), corpus.limited(limit).clips
-            wanted = _wanted(fetching, clips.values(), features)
+            gone = recheck(fetching, clips.values(), read_archives=True)
+            wanted = _wanted(fetching, clips, gone, features)
             replaced = sum(
                 before[clip].digest != now.digest
-                for clip, now in fetching.earlier.items()
-                if now is not before[clip] and now.state == State.DONE
+                for clip in fetching.recorded
+                if (now := fetching.earlier[clip]).state == State.DONE
             )
             fetched = replaced + _ask(fetching, sources, wanted)
         counts = ledger.download_counts()
         if not counts["fetched"]:
             reasons = (f"\n  {n:,} {why}: {text}" for n, why, text in ledger.failure_reasons())
             raise VidmtError(f"no clip could be fetched: {''.join(reasons)}")
-    return FetchResult(new=fetched, **counts)
+    return FetchResult(new=fetched, **counts), Videos(fetching.earlier, gone, revision)
+
+
+def check_videos(workspace: Workspace, ledger: Ledger, clips: Iterable[Clip]) -> Videos:
+    """Bring the ledger up to date, without downloading."""
+    revision = ledger.revision()
+    with start_fetching(workspace, ledger) as fetching:
+        return Videos(fetching.earlier, recheck(fetching, clips), revision)
 
 
 @contextmanager
@@ -112,21 +130,18 @@ def _remove_leftovers(workspace: Workspace) -> None:
         partial.unlink()
 
 
-def _wanted(fetching: Fetching, clips: Iterable[Clip], features: Sequence[str]) -> dict[str, Clip]:
+def _wanted(
+    fetching: Fetching, clips: dict[str, Clip], gone: set[str], features: Sequence[str]
+) -> dict[str, Clip]:
     """A video that was deleted to save space is not fetched again while its features stand."""
-    workspace, clips = fetching.workspace, list(clips)
-    absent = recheck(fetching, clips, read_archives=True)
-    gone = [clip for clip in clips if clip.id in absent]
+    workspace = fetching.workspace
     if gone:
         recipes = [workspace.recipe(feature) for feature in features]
         stores = [workspace.store(recipe.name) for recipe in recipes if not recipe.imported]
-        needed = [c for c in gone if not (stores and all(c.id in store for store in stores))]
+        needed = [clips[c] for c in gone if not (stores and all(c in store for store in stores))]
         fetching.record(Download(c.id, State.PENDING, request=request(c)) for c in needed)
-    return {
-        clip.id: clip
-        for clip in clips
-        if not (earlier := fetching.earlier.get(clip.id)) or earlier.state != State.DONE
-    }
+    done = {clip for clip, video in fetching.earlier.items() if video.state == State.DONE}
+    return {name: clip for name, clip in clips.items() if name not in done}
 
 
 def _ask(fetching: Fetching, sources: dict[str, Source], wanted: dict[str, Clip]) -> int:

@@ -4,13 +4,11 @@ A video that is merely absent, as when it was deleted to save space or its disk 
 its features. They are given up only when the settings name another video.
 """
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from vidmt.errors import ClipError
 from vidmt.pipeline.data.network import is_url
-from vidmt.pipeline.data.sources.archives import archives_among, from_local_archive
 from vidmt.pipeline.data.sources.base import (
     CORPUS_PATH,
     CORPUS_URL,
@@ -19,26 +17,16 @@ from vidmt.pipeline.data.sources.base import (
     NO_VIDEO,
     YOUTUBE,
     Fetching,
-    offers_among,
-    video_stem,
 )
-from vidmt.pipeline.data.sources.checker import PASSING, STAMP_VERSION, Candidate, request, span
-from vidmt.pipeline.data.sources.local import corpus_path_offers, files_in
+from vidmt.pipeline.data.sources.checker import STAMP_VERSION, Candidate, request, span
+from vidmt.pipeline.data.sources.local import files_in
+from vidmt.pipeline.data.sources.replacements import Doubt, Replacements, condemns
 from vidmt.pipeline.data.video.probe import is_hdr
 from vidmt.pipeline.worker import Worker
-from vidmt.progress import log, progress_bar
-from vidmt.records import LOOSE, Clip, Reason
+from vidmt.progress import progress_bar
+from vidmt.records import LOOSE, Clip
 from vidmt.storage.ledger import Download, State
 from vidmt.storage.locations import is_remote
-
-
-class _Doubt(NamedTuple):
-    """A clip for which a folder may now hold another video."""
-
-    clip: Clip
-    earlier: Download
-    reach: int  # how many of the sources, in order, are searched
-    outdated: bool = False  # whether the earlier video is given up even if none is found
 
 
 def recheck(fetching: Fetching, clips: Iterable[Clip], read_archives: bool = False) -> set[str]:
@@ -54,7 +42,7 @@ def to_download_again(failed: Download) -> Download:
 class _Recheck:
     def __init__(self, fetching: Fetching, read_archives: bool) -> None:
         self.fetching, self.workspace = fetching, fetching.workspace
-        self.read_archives = read_archives  # which copies videos, and so is for `fetch` alone
+        self.read_archives = read_archives
         self.settings = self.workspace.config.videos
         self.order = [CORPUS_PATH, CORPUS_URL, *self.settings.sources]
         # A clip's id names its download, so leaving a website out for a while changes nothing.
@@ -69,7 +57,7 @@ class _Recheck:
         self.ours = f"{self.workspace.portable(self.workspace.downloads)}/"
         self.gone: set[str] = set()
         self.touched: list[tuple[Clip, Download, str]] = []
-        self.doubts: list[_Doubt] = []
+        self.doubts: list[Doubt] = []
 
     def run(self, clips: Iterable[Clip]) -> set[str]:
         renamed = []
@@ -79,13 +67,15 @@ class _Recheck:
                 continue
             if earlier.request != request(clip):
                 if not (same := self._under_new_request(clip, earlier)):
-                    self.doubts.append(_Doubt(clip, earlier, len(self.order), outdated=True))
+                    self.doubts.append(Doubt(clip, earlier, len(self.order), outdated=True))
                     continue
                 renamed.append(earlier := same)
             self._examine(clip, earlier)
         self.fetching.record(renamed)
         self._check_touched()
-        self._search()
+        Replacements(self.fetching, self.order, self.folders, self.gone, self.read_archives).search(
+            self.doubts
+        )
         return self.gone
 
     def _under_new_request(self, clip: Clip, earlier: Download) -> Download | None:
@@ -122,7 +112,7 @@ class _Recheck:
         elif is_ours and earlier.source in self.folders:
             reach += 1  # the archive that it came from may have been replaced
         if reach > self.first_folder or (reach and clip.location):
-            self.doubts.append(_Doubt(clip, earlier, reach))
+            self.doubts.append(Doubt(clip, earlier, reach))
 
     def _examine_unlisted(self, clip: Clip, earlier: Download, gone: bool) -> None:
         """Its video came from a folder that the settings do not list, or from `extract PATH`."""
@@ -132,7 +122,7 @@ class _Recheck:
         outdated = earlier.source == LOOSE or (
             not gone and self.workspace.video_path(earlier.source or "").exists()
         )
-        self.doubts.append(_Doubt(clip, earlier, len(self.order), outdated))
+        self.doubts.append(Doubt(clip, earlier, len(self.order), outdated))
 
     def _rank_by_path(self, clip: Clip, earlier: Download) -> int | None:
         """For a source that is listed under another spelling, or within a listed folder."""
@@ -190,106 +180,6 @@ class _Recheck:
         outcome = self.fetching.checker.check(worker, clip, earlier.source or "", candidate)
         if outcome.state == State.DONE:
             return outcome
-        if _condemns(outcome) and not (earlier.path or "").startswith(self.ours):
+        if condemns(outcome) and not (earlier.path or "").startswith(self.ours):
             return outcome._replace(digest=NO_VIDEO)  # the user has put another file there
         return to_download_again(outcome)
-
-    def _search(self) -> None:
-        left = {doubt.clip.id: doubt for doubt in self.doubts}
-        failures: dict[str, Download] = {}
-        for rank, source in enumerate(self.order):
-            asking = [doubt for doubt in left.values() if rank < doubt.reach]
-            if not asking or (source != CORPUS_PATH and source not in self.folders):
-                continue
-            for outcome in self._ask(source, asking):
-                if outcome.state == State.DONE:
-                    self.fetching.record([outcome])
-                    self.gone.discard(outcome.clip)
-                    del left[outcome.clip]
-                else:
-                    failures.setdefault(outcome.clip, outcome)
-        self._give_up(left.values(), failures)
-
-    def _ask(self, source: str, doubts: list[_Doubt]) -> Iterator[Download]:
-        clips, left = [each.clip for each in doubts], {each.clip.id: each for each in doubts}
-        if source == CORPUS_PATH:
-            files = []
-            offers = [
-                (clip, candidates)
-                for clip, candidates in corpus_path_offers(self.fetching, clips)
-                if self.fetching.checker.stamp(str(candidates[0].path))
-            ]
-        else:
-            files = files_in(self.fetching, source)
-            offers = [offer for offer in offers_among(files, clips) if offer[1]]
-        outcomes = self.fetching.choose_all(source, offers)
-        for (clip, candidates), outcome in zip(offers, outcomes, strict=True):
-            earlier = left[clip.id].earlier
-            if outcome.state == State.DONE:
-                del left[clip.id]
-            elif (
-                clip.id in self.gone
-                and source == earlier.source
-                and _condemns(outcome)
-                and any(_changed_at(each.path) > earlier.updated for each in candidates)
-            ):
-                outcome = outcome._replace(digest=NO_VIDEO)  # an unusable file replaced it
-            yield outcome
-        for archive in map(Path, archives_among(files) if self.read_archives else ()):
-            # A copy that was deleted to save space is not made again from the same archive.
-            changed = _changed_at(archive)
-            clips = [
-                d.clip
-                for d in left.values()
-                if d.outdated or d.earlier.source != source or changed > d.earlier.updated
-            ]
-            wanted = [d.clip for d in left.values() if d.outdated]
-            for outcome in from_local_archive(self.fetching, source, archive, clips, wanted):
-                if outcome.state == State.DONE:
-                    del left[outcome.clip]
-                yield outcome
-
-    def _give_up(self, doubts: Iterable[_Doubt], failures: dict[str, Download]) -> None:
-        given_up, unlisted = [], []
-        for clip, earlier, _, outdated in doubts:
-            failed = failures.get(clip.id)
-            outcome = (failed or Download(clip.id, State.PENDING))._replace(
-                request=request(clip), digest=NO_VIDEO
-            )
-            replaced = failed and failed.digest == NO_VIDEO
-            if replaced or (
-                outdated and (earlier.source == LOOSE or earlier.request != request(clip))
-            ):
-                given_up.append(outcome)
-            elif outdated and not (failed and failed.reason in PASSING):
-                unlisted.append(outcome)
-        if unlisted and (why := self._why_unsure()):
-            log.warning(f"Keeping {len(unlisted):,} videos of a former source for now: {why}.")
-            unlisted = []
-        self.fetching.record(given_up + unlisted)
-
-    def _why_unsure(self) -> str | None:
-        """Why today's sources may hold the same videos, although none was found in them."""
-        for source in self.folders:
-            if not is_remote(source) and not self.workspace.path(source).exists():
-                return f"the source {source} does not exist"
-        files = [file for source in self.folders for file in files_in(self.fetching, source)]
-        if not self.read_archives and archives_among(files):
-            return "only `vidmt fetch` reads archives"
-        if len(self.folders) == len(self.settings.sources) > 0 and not (
-            archives_among(files) or any(map(video_stem, files))
-        ):
-            return "the sources hold no videos"
-        return None
-
-
-def _condemns(failed: Download) -> bool:
-    """Whether the file was read, and is not the clip's video."""
-    return failed.reason not in PASSING and failed.reason != Reason.NOT_FOUND
-
-
-def _changed_at(path: Path) -> float:
-    try:
-        return float("inf") if is_remote(path) else path.stat().st_ctime
-    except OSError:
-        return 0.0

@@ -7,8 +7,8 @@ from itertools import chain
 from vidmt.errors import ClipError, VidmtError, some
 from vidmt.pipeline.data.sources.base import NO_VIDEO, YOUTUBE
 from vidmt.pipeline.data.sources.checker import shows_seconds_of
-from vidmt.pipeline.data.sources.fetch import start_fetching
-from vidmt.pipeline.data.sources.recheck import recheck, to_download_again
+from vidmt.pipeline.data.sources.fetch import Videos, check_videos
+from vidmt.pipeline.data.sources.recheck import to_download_again
 from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.features.extract.decoding import Job
 from vidmt.pipeline.features.extract.work import Finished, Outcome, Spread, Work
@@ -38,16 +38,18 @@ def extract(
     clips: Iterable[Clip],
     features: Sequence[str] | None = None,
     spread: Spread | None = None,
+    videos: Videos | None = None,
 ) -> dict[str, ExtractResult]:
+    """`videos` are those of these clips, if the same command has just checked them."""
     wanted = map(workspace.recipe, dict.fromkeys(features or wanted_features(workspace.config)))
     recipes = [recipe for recipe in wanted if not recipe.imported]
     if not recipes:
         return {}
     clips = list(clips)
     with workspace.writing_features(), workspace.ledger() as ledger:
-        with start_fetching(workspace, ledger) as fetching:
-            gone = recheck(fetching, clips)
-        coordinator = _Coordinator(workspace, ledger, clips, fetching.earlier, gone)
+        if videos is None or videos.revision != ledger.revision():
+            videos = check_videos(workspace, ledger, clips)
+        coordinator = _Coordinator(workspace, ledger, clips, videos.downloads, videos.gone)
         if not coordinator.ready and not any(workspace.store(recipe.name) for recipe in recipes):
             raise VidmtError(
                 "no clip has a video to extract; run `vidmt fetch`, then `vidmt status`"

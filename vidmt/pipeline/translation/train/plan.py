@@ -1,8 +1,6 @@
 """What a training will see, and the spec that follows from it."""
 
-import hashlib
 from dataclasses import dataclass, replace
-from itertools import chain
 from math import prod
 
 from vidmt.config import Config
@@ -10,6 +8,7 @@ from vidmt.errors import VidmtError
 from vidmt.models.catalogue import text_model
 from vidmt.models.plugins import is_plugin, source_digest
 from vidmt.pipeline.data.corpus.overlap import check_overlap
+from vidmt.pipeline.data.corpus.split import Split
 from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.streams import required_features, streams
@@ -22,8 +21,6 @@ from vidmt.storage.files import short_digest
 from vidmt.storage.run import Run
 from vidmt.storage.store import FeatureStore
 
-SENTENCES_HASHED_AT_ONCE = 4096
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -31,12 +28,19 @@ class Plan:
 
     workspace: Workspace
     spec: RunSpec
-    train: list[Sentence]
-    dev: list[Sentence]
+    splits: dict[str, Split]  # train and dev
     dropped: int  # training sentences left out under `missing = "drop"`
     stores: dict[str, FeatureStore]
     checksums: dict[str, dict[str, int]]  # by stream, of each clip that has features
     parent: Run | None  # from `training.init_from`
+
+    @property
+    def train(self) -> list[Sentence]:
+        return self.splits["train"].sentences
+
+    @property
+    def dev(self) -> list[Sentence]:
+        return self.splits["dev"].sentences
 
     @property
     def run(self) -> Run:
@@ -57,31 +61,34 @@ class Plan:
 def make_plan(inputs: Inputs) -> Plan:
     workspace, config = inputs.workspace, inputs.config
     resolve.check_model(config)
-    train, dev = inputs.corpus.sentences["train"], inputs.corpus.sentences["dev"]
-    if not (train and dev and train[0].target and dev[0].target):
+    train, dev = inputs.corpus.splits["train"], inputs.corpus.splits["dev"]
+    if not (train.is_translated and dev.is_translated):
         raise VidmtError("training needs corpus.train (two clips or more) and dev, translated")
-    check_languages(train, config.corpus.source, config.corpus.target)
+    check_languages(train.sample, config.corpus.source, config.corpus.target)
     check_overlap(inputs.whole_corpus, config.corpus)
 
-    required, clips = required_features(config), {each.clip for each in train}
+    required = required_features(config)
     stores = {
         name: current_store(workspace, workspace.recipe(name))
         for name in {*streams(config), *required}
     }
     for name, store in stores.items():
-        _check_coverage(name, store, clips, config.translator.min_coverage)
+        _check_coverage(name, store, train.clips, config.translator.min_coverage)
     kept = train
     for name in required:
-        kept, dev = ([each for each in split if each.clip in stores[name]] for split in (kept, dev))
+        kept, dev = kept.only(stores[name]), dev.only(stores[name])
     if not (kept and dev):
         raise VidmtError("translator.missing = 'drop' leaves train or dev without a sentence")
 
     stores = {name: stores[name] for name in streams(config)}
-    seen = sorted(({each.clip for each in kept} if required else clips) | {s.clip for s in dev})
+    seen = sorted(kept.clips + dev.clips)
     checksums = {name: store.checksums(seen) for name, store in stores.items()}
     parent = _parent(workspace, config)
-    spec = _spec(inputs, _digest(kept, dev), stores, short_hash(checksums), parent)
-    return Plan(workspace, spec, kept, dev, len(train) - len(kept), stores, checksums, parent)
+    spec = _spec(
+        inputs, short_hash([kept.digest, dev.digest], 16), stores, short_hash(checksums), parent
+    )
+    splits = {"train": kept, "dev": dev}
+    return Plan(workspace, spec, splits, len(train) - len(kept), stores, checksums, parent)
 
 
 def _spec(
@@ -151,22 +158,12 @@ def _starting_from(parent: Run | None, spec: RunSpec) -> RunSpec:
     )
 
 
-def _digest(*splits: list[Sentence]) -> str:
-    digest = hashlib.sha256()
-    for sentences in splits:
-        digest.update(f"{len(sentences)}\0".encode())
-        for start in range(0, len(sentences), SENTENCES_HASHED_AT_ONCE):
-            fields = chain.from_iterable(sentences[start : start + SENTENCES_HASHED_AT_ONCE])
-            digest.update("\0".join(fields).encode(errors="surrogatepass") + b"\0")  # type: ignore[arg-type]
-    return digest.hexdigest()[:16]
-
-
 def _row_shape(store: FeatureStore) -> tuple[int, ...]:
     return store.shape(next(iter(store)))[1:]
 
 
-def _check_coverage(name: str, store: FeatureStore, clips: set[str], least: float) -> None:
-    covered = len(clips.intersection(store))
+def _check_coverage(name: str, store: FeatureStore, clips: list[str], least: float) -> None:
+    covered = store.count(clips)
     if not covered:
         raise VidmtError(
             f"none of the {len(clips):,} training clips has {name} features; run `vidmt extract` "
