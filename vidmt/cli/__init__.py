@@ -68,6 +68,8 @@ def main() -> None:
         sys.exit(128 + (interrupt.signal or signal.SIGINT))
     except (VidmtError, sqlite3.Error, *storage_errors()) as error:  # type: ignore[misc]
         sys.exit(redact(f"error: {_cause(error)}"))
+    finally:
+        gc.freeze()  # else Python would search all that is left for cycles before it exits
 
 
 def _cause(error: Exception) -> str:

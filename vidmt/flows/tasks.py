@@ -14,6 +14,7 @@ from prefect.runtime import deployment
 from vidmt.errors import VidmtError
 from vidmt.flows.secrets import redact_record, redacting_errors, reveal
 from vidmt.interrupts import as_keyboard_interrupt
+from vidmt.models.catalogue import translator_class
 from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
@@ -25,10 +26,11 @@ _read_ahead: dict[str, Pipeline] = {}  # by the arguments of `open_pipeline`
 
 
 def read_ahead(folder: str, overrides: list[str] | None, limit: int | None) -> None:
-    """Read the corpus and the stores now, for the flow that this command is about to start."""
+    """Fill the caches of the pipeline that this command's flow is about to open."""
     pipeline = open_pipeline(folder, overrides, limit)
     _ = pipeline.corpus
-    with suppress(VidmtError):  # the step that needs the store reports it
+    with suppress(VidmtError):  # it is raised again by the step that it concerns
+        translator_class(pipeline.config.translator.model)  # this imports torch
         for feature in wanted_features(pipeline.config):
             pipeline.workspace.store(pipeline.workspace.recipe(feature).name)
     _read_ahead[repr([folder, overrides, limit])] = pipeline

@@ -1,11 +1,12 @@
 """How far the features have moved since these settings were last trained and evaluated."""
 
+import json
 from functools import cached_property
 
 from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.streams import streams
 from vidmt.records import short_hash
-from vidmt.storage.files import read_json, write_json
+from vidmt.storage.files import read_json, write_bytes
 
 
 class Freshness:
@@ -23,8 +24,9 @@ class Freshness:
         self._now = {name: workspace.store(name).checksums(inputs.corpus.clips) for name in names}
 
     def mark_trained(self) -> None:
-        if self._now != self._then or not self._file.exists():
-            write_json(self._file, self._now)
+        content = json.dumps(self._now).encode()
+        if not self._file.exists() or self._file.read_bytes() != content:
+            write_bytes(self._file, content)
 
     @cached_property
     def _then(self) -> dict[str, dict[str, int]]:

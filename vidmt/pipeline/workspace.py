@@ -18,6 +18,7 @@ from vidmt.pipeline import folders
 from vidmt.progress import log
 from vidmt.records import FEATURES, Recipe
 from vidmt.storage import ownership
+from vidmt.storage.bulk import without_garbage_collection
 from vidmt.storage.database import revision
 from vidmt.storage.files import short_digest
 from vidmt.storage.ledger import Ledger
@@ -195,6 +196,7 @@ class Workspace:
         store.lock = lock
         return store
 
+    @without_garbage_collection()
     def load_store(self, name: str) -> FeatureStore:
         """Read a store's indexes afresh, and take no lock."""
         # The ledger is read first: whatever it calls done was published before.

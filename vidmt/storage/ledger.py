@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from vidmt.interrupts import deferred
 from vidmt.records import LOOSE, Clip, Reason
+from vidmt.storage.bulk import without_garbage_collection
 from vidmt.storage.database import IN_USE, Turns, connect, first_bytes, revision
 from vidmt.storage.files import require_format
 from vidmt.storage.ledger_cache import LedgerCache
@@ -151,20 +152,25 @@ class Ledger:
     def set_corpus(self, clips: Iterable[Clip]) -> None:
         """Clips that have left the corpus keep their downloads and features, but go uncounted."""
         wanted = tuple(clips)
-        self._cache.get(self.revision(), wanted, lambda: self._replace_clips(wanted))
+        replace = partial(self._replace_clips, wanted)
+        if self._cache.get(self.revision(), "corpus", replace) != wanted:
+            replace()
 
-    def _replace_clips(self, clips: Iterable[Clip]) -> None:
+    @without_garbage_collection()
+    def _replace_clips(self, clips: tuple[Clip, ...]) -> tuple[Clip, ...]:
         known = set(self._query("SELECT * FROM clips WHERE split != ?", LOOSE))
-        if (wanted := set(clips)) == known:
-            return
-        with self._transaction():
-            self._db.executemany("DELETE FROM clips WHERE id = ?", [c[:1] for c in known - wanted])
-            self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", sorted(wanted - known))
+        if (wanted := set(clips)) != known:
+            left, new = [clip[:1] for clip in known - wanted], sorted(wanted - known)
+            with self._transaction():
+                self._db.executemany("DELETE FROM clips WHERE id = ?", left)
+                self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", new)
+        return clips
 
     def add_clips(self, clips: Iterable[Clip]) -> None:
         with self._transaction():
             self._db.executemany("INSERT OR IGNORE INTO clips VALUES (?,?,?,?,?,?)", clips)
 
+    @without_garbage_collection()
     def downloads(self) -> dict[str, Download]:
         # `Download._make` does the same at half the speed.
         rows = map(tuple.__new__, repeat(Download), self._query("SELECT * FROM downloads"))

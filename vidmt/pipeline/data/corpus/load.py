@@ -1,8 +1,6 @@
 """Loading a workspace's corpus: finding and reading each split, and setting `dev` aside."""
 
-import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -24,6 +22,7 @@ from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 from vidmt.records import SPLITS, Clip, Sentence, short_hash
 from vidmt.redaction import public_url, redact
+from vidmt.storage.bulk import without_garbage_collection
 from vidmt.storage.files import write_bytes
 
 READERS: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
@@ -36,19 +35,7 @@ READERS: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
 }
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """A corpus is millions of tuples, which Python would search for cycles again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_without_garbage_collection()
+@without_garbage_collection()
 def load_corpus(workspace: Workspace) -> Corpus:
     files = _files(workspace)
     kept = CorpusCache(workspace, [file for split in files.values() for file in split])
@@ -59,7 +46,7 @@ def load_corpus(workspace: Workspace) -> Corpus:
     return reading.corpus
 
 
-@_without_garbage_collection()
+@without_garbage_collection()
 def _read_train(workspace: Workspace, digest: str) -> list[Sentence]:
     train = _read_corpus(workspace, _files(workspace)).corpus.splits["train"]
     if train.digest != digest:

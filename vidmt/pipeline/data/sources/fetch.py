@@ -140,8 +140,11 @@ def _wanted(
         stores = [workspace.store(recipe.name) for recipe in recipes if not recipe.imported]
         needed = [clips[c] for c in gone if not (stores and all(c in store for store in stores))]
         fetching.record(Download(c.id, State.PENDING, request=request(c)) for c in needed)
-    done = {clip for clip, video in fetching.earlier.items() if video.state == State.DONE}
-    return {name: clip for name, clip in clips.items() if name not in done}
+    return {
+        name: clip
+        for name, clip in clips.items()
+        if not (earlier := fetching.earlier.get(name)) or earlier.state != State.DONE
+    }
 
 
 def _ask(fetching: Fetching, sources: dict[str, Source], wanted: dict[str, Clip]) -> int:

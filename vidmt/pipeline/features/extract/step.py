@@ -129,22 +129,27 @@ class _Coordinator:
     def _lacking(self, recipe: Recipe) -> set[str]:
         """The store decides. The ledger is brought into line, for a kill may have come between."""
         self.publisher.remove_unpublished(recipe)
-        stored = self._withdraw_stale(recipe)
+        stored, lacking = self._withdraw_stale(recipe)
         self.publisher.record_present(recipe.name, stored)
-        lacking = {clip for clip, video in self.ready.items() if stored.get(clip) != video.digest}
         self.counts[recipe.feature] = Counter(
             extracted=0, up_to_date=len(self.ready) - len(lacking), failed=0
         )
         return lacking
 
-    def _withdraw_stale(self, recipe: Recipe) -> dict[str, str | None]:
-        """Withdraw features of videos that the settings no longer name; return the others' digests.
+    def _withdraw_stale(self, recipe: Recipe) -> tuple[dict[str, str | None], set[str]]:
+        """Withdraw features of videos that the settings no longer name.
 
-        This comes before extraction, which may fail or be killed.
+        Return the others' digests, and the clips that have a video but not its features. This
+        comes before extraction, which may fail or be killed.
         """
         stored = self.workspace.store(recipe.name).digests()
+        unmatched = [
+            clip
+            for clip in self.clips
+            if not (video := self.ready.get(clip.id)) or stored.get(clip.id) != video.digest
+        ]
         stale = [
-            c.id for c in self.clips if (digest := stored.get(c.id)) and self._is_stale(c, digest)
+            c.id for c in unmatched if (digest := stored.get(c.id)) and self._is_stale(c, digest)
         ]
         for clip in stale:
             del stored[clip]
@@ -154,7 +159,7 @@ class _Coordinator:
                 "videos or times that the settings no longer name."
             )
         self.publisher.withdraw(recipe, stale)
-        return stored
+        return stored, {clip.id for clip in unmatched if clip.id in self.ready}
 
     def _is_stale(self, clip: Clip, digest: str) -> bool:
         video = self.downloads.get(clip.id)

@@ -1,6 +1,7 @@
 """What a training will see, and the spec that follows from it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 from vidmt.config import Config
@@ -31,7 +32,6 @@ class Plan:
     splits: dict[str, Split]  # train and dev
     dropped: int  # training sentences left out under `missing = "drop"`
     stores: dict[str, FeatureStore]
-    checksums: dict[str, dict[str, int]]  # by stream, of each clip that has features
     parent: Run | None  # from `training.init_from`
 
     @property
@@ -41,6 +41,12 @@ class Plan:
     @property
     def dev(self) -> list[Sentence]:
         return self.splits["dev"].sentences
+
+    @cached_property
+    def checksums(self) -> dict[str, dict[str, int]]:
+        """By stream, of each clip that has features, in the order of the clips' ids."""
+        clips = sorted(self.splits["train"].clips + self.splits["dev"].clips)
+        return {name: store.checksums(clips) for name, store in self.stores.items()}
 
     @property
     def run(self) -> Run:
@@ -53,9 +59,7 @@ class Plan:
         """The text-only twin of this plan's finished run. It stops at the same step."""
         spec = self.spec.with_steps(self.run.outcome.step).without_video()
         parent = _twin_of(self.parent) if self.parent else None
-        return replace(
-            self, spec=_starting_from(parent, spec), stores={}, checksums={}, parent=parent
-        )
+        return replace(self, spec=_starting_from(parent, spec), stores={}, parent=parent)
 
 
 def make_plan(inputs: Inputs) -> Plan:
@@ -81,14 +85,13 @@ def make_plan(inputs: Inputs) -> Plan:
         raise VidmtError("translator.missing = 'drop' leaves train or dev without a sentence")
 
     stores = {name: stores[name] for name in streams(config)}
-    seen = sorted(kept.clips + dev.clips)
-    checksums = {name: store.checksums(seen) for name, store in stores.items()}
+    checksums = {name: store.checksums(kept.clips + dev.clips) for name, store in stores.items()}
     parent = _parent(workspace, config)
-    spec = _spec(
-        inputs, short_hash([kept.digest, dev.digest], 16), stores, short_hash(checksums), parent
-    )
+    data = short_hash([kept.digest, dev.digest], 16)
+    features = short_hash({name: [[*each], [*each.values()]] for name, each in checksums.items()})
+    spec = _spec(inputs, data, stores, features, parent)
     splits = {"train": kept, "dev": dev}
-    return Plan(workspace, spec, splits, len(train) - len(kept), stores, checksums, parent)
+    return Plan(workspace, spec, splits, len(train) - len(kept), stores, parent)
 
 
 def _spec(
