@@ -49,7 +49,7 @@ def measure(bench):
                 f"`vidmt {command}` with nothing to do, {count:,} clips",
                 "s",
                 times,
-                target="seconds",
+                target="12" if command == "run" else "seconds",
             )
         memory = [peak_megabytes(*VIDMT, "extract", "-C", folder)]
         yield Row(f"Memory of that `vidmt extract`, {count:,} clips", "MB", memory)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from functools import partial
@@ -96,7 +96,7 @@ class Extraction(NamedTuple):
 class Expected(NamedTuple):
     """What the ledger knows of a store, by which a part that is lost or away is noticed."""
 
-    digests: Mapping[str, str | None]  # of the clips that were stored
+    digests: dict[str, str | None]  # of the clips that were stored
     queued: set[str]  # those of them that a repair found unreadable
     withdrawn: set[str]
 
@@ -214,12 +214,13 @@ class Ledger:
     def store_names(self) -> set[str]:
         return {name for (name,) in self._query("SELECT DISTINCT store FROM extractions")}
 
-    def extractions(self, store: str, state: State) -> Mapping[str, str | None]:
+    def extractions(self, store: str, state: State) -> dict[str, str | None]:
         """The clips in one state, with the digest of the video that led to it."""
         sql = "SELECT clip, digest FROM extractions WHERE store = ? AND state = ?"
+        question = sql, store, state
         return self._cache.get(
-            self.revision(), (sql, store, state), lambda: dict(self._query(sql, store, state))
-        )
+            self.revision(), question, lambda: dict(self._query(*question))
+        ).copy()
 
     def replaced(self, store: str, except_from: str) -> list[str]:
         """The stored clips whose video is now another, unless it comes from that source."""
@@ -246,7 +247,7 @@ class Ledger:
         queued = {clip: digest for clip, reason, digest in pending if reason == Reason.CORRUPT}
         digests = self.extractions(store, State.DONE)
         withdrawn = {clip for clip, reason, _ in pending if reason is None and clip not in digests}
-        return Expected({**queued, **digests} if queued else digests, set(queued), withdrawn)
+        return Expected(queued | digests if queued else digests, set(queued), withdrawn)
 
     def record_extractions(self, extractions: Iterable[Extraction]) -> None:
         self._record("extractions", "store = ?1 AND clip = ?2", list(extractions))
