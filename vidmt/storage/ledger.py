@@ -158,9 +158,10 @@ class Ledger:
 
     @without_garbage_collection()
     def _replace_clips(self, clips: tuple[Clip, ...]) -> tuple[Clip, ...]:
-        known = set(self._query("SELECT * FROM clips WHERE split != ?", LOOSE))
-        if (wanted := set(clips)) != known:
-            left, new = [clip[:1] for clip in known - wanted], sorted(wanted - known)
+        known, wanted = self._query("SELECT * FROM clips WHERE split != ?", LOOSE), set(clips)
+        left = [clip[:1] for clip in known if clip not in wanted]
+        if left or len(known) != len(wanted):
+            new = sorted(wanted.difference(known))
             with self._transaction():
                 self._db.executemany("DELETE FROM clips WHERE id = ?", left)
                 self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", new)
