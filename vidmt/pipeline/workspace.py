@@ -18,9 +18,11 @@ from vidmt.pipeline import folders
 from vidmt.progress import log
 from vidmt.records import FEATURES, Recipe
 from vidmt.storage import ownership
+from vidmt.storage.bulk import without_garbage_collection
 from vidmt.storage.database import revision
 from vidmt.storage.files import short_digest
 from vidmt.storage.ledger import Ledger
+from vidmt.storage.ledger_cache import LedgerCache
 from vidmt.storage.locations import is_remote, locate, names_in
 from vidmt.storage.locks import Busy, SharedLock, exclusive_lock
 from vidmt.storage.parts import METADATA
@@ -39,6 +41,7 @@ class Workspace:
     config: Config
     blocking: bool = False  # wait for another writer, where a command would be turned away
     _opened: StoreCache = field(default_factory=StoreCache, compare=False, repr=False)
+    _answers: LedgerCache = field(default_factory=LedgerCache, compare=False, repr=False)
 
     @classmethod
     def open(
@@ -69,10 +72,14 @@ class Workspace:
 
     def portable(self, path: Path | str) -> str:
         """A path as the ledger keeps it, so that the workspace can be moved."""
-        return str(path).removeprefix(f"{self.root}/")
+        return str(path).removeprefix(self._prefix)
 
     def absolute(self, portable: str) -> str:
-        return portable if portable.startswith(("/", "s3://")) else f"{self.root}/{portable}"
+        return portable if portable.startswith(("/", "s3://")) else self._prefix + portable
+
+    @cached_property
+    def _prefix(self) -> str:
+        return f"{self.root}/"
 
     @property
     def downloads(self) -> Path:
@@ -170,7 +177,7 @@ class Workspace:
             self.root.mkdir(parents=True, exist_ok=True)
             if file.name != LEDGER_NAME and not file.exists():
                 log.warning(f"{self.root / LEDGER_NAME} is no ledger, so vidmt uses {file.name}.")
-        return Ledger(file if create or file.exists() else None)
+        return Ledger(file if create or file.exists() else None, self._answers)
 
     def store_meant(self, feature: str) -> str:
         """The store of the feature's recipe.
@@ -189,6 +196,7 @@ class Workspace:
         store.lock = lock
         return store
 
+    @without_garbage_collection()
     def load_store(self, name: str) -> FeatureStore:
         """Read a store's indexes afresh, and take no lock."""
         # The ledger is read first: whatever it calls done was published before.

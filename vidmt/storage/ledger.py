@@ -3,16 +3,20 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
 from enum import StrEnum
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from vidmt.interrupts import deferred
 from vidmt.records import LOOSE, Clip, Reason
-from vidmt.storage.database import IN_USE, Turns, connect, first_bytes
+from vidmt.storage.bulk import without_garbage_collection
+from vidmt.storage.database import IN_USE, Turns, connect, first_bytes, revision
 from vidmt.storage.files import require_format
+from vidmt.storage.ledger_cache import LedgerCache
 
 FORMAT = 1
 
@@ -106,7 +110,8 @@ def is_ledger(file: Path) -> bool:
 class Ledger:
     """Without a file, it is empty and keeps nothing."""
 
-    def __init__(self, file: Path | None) -> None:
+    def __init__(self, file: Path | None, cache: LedgerCache | None = None) -> None:
+        self._file, self._cache = file, cache or LedgerCache()
         self._unwritten: list[Download] = []
         self._next_commit, self._turns = 0.0, Turns()
         with IN_USE:
@@ -126,6 +131,13 @@ class Ledger:
         finally:
             self._db.close()
 
+    def revision(self) -> Hashable:
+        """This changes with every write, by any process, and if the file is replaced."""
+        self._write_downloads()
+        if self._file is None:
+            return object()
+        return revision(self._file), self._file.stat().st_ctime_ns
+
     def clips(self) -> dict[str, Clip]:
         return {row[0]: Clip._make(row) for row in self._query("SELECT * FROM clips")}
 
@@ -135,23 +147,35 @@ class Ledger:
     def shared_videos(self) -> set[str]:
         """The YouTube ids of the videos that supply several clips."""
         sql = "SELECT youtube_id FROM clips GROUP BY 1 HAVING count(youtube_id) > 1"
-        return {video for (video,) in self._query(sql)}
+        return {video for (video,) in self._cached_query(sql)}
 
     def set_corpus(self, clips: Iterable[Clip]) -> None:
         """Clips that have left the corpus keep their downloads and features, but go uncounted."""
-        known = set(self._query("SELECT * FROM clips WHERE split != ?", LOOSE))
-        if (wanted := set(clips)) == known:
-            return
-        with self._transaction():
-            self._db.executemany("DELETE FROM clips WHERE id = ?", [c[:1] for c in known - wanted])
-            self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", sorted(wanted - known))
+        wanted = tuple(clips)
+        replace = partial(self._replace_clips, wanted)
+        if self._cache.get(self.revision(), "corpus", replace) != wanted:
+            replace()
+
+    @without_garbage_collection()
+    def _replace_clips(self, clips: tuple[Clip, ...]) -> tuple[Clip, ...]:
+        known, wanted = self._query("SELECT * FROM clips WHERE split != ?", LOOSE), set(clips)
+        left = [clip[:1] for clip in known if clip not in wanted]
+        if left or len(known) != len(wanted):
+            new = sorted(wanted.difference(known))
+            with self._transaction():
+                self._db.executemany("DELETE FROM clips WHERE id = ?", left)
+                self._db.executemany("REPLACE INTO clips VALUES (?,?,?,?,?,?)", new)
+        return clips
 
     def add_clips(self, clips: Iterable[Clip]) -> None:
         with self._transaction():
             self._db.executemany("INSERT OR IGNORE INTO clips VALUES (?,?,?,?,?,?)", clips)
 
+    @without_garbage_collection()
     def downloads(self) -> dict[str, Download]:
-        return {row[0]: Download._make(row) for row in self._query("SELECT * FROM downloads")}
+        # `Download._make` does the same at half the speed.
+        rows = map(tuple.__new__, repeat(Download), self._query("SELECT * FROM downloads"))
+        return {row[0]: row for row in rows}
 
     def record_downloads(self, downloads: Iterable[Download]) -> None:
         """Those that follow a commit closely are written with the next, or on closing."""
@@ -162,7 +186,7 @@ class Ledger:
     def download_counts(self) -> dict[str, int]:
         """How many clips are fetched, missing and pending."""
         counts = dict.fromkeys(COLUMN_OF.values(), 0)
-        for state, count in self._query(f"SELECT state, count(*) FROM {CLIPS} GROUP BY 1"):
+        for _, state, _, _, count, _ in self.download_groups():
             counts[COLUMN_OF[state]] += count
         return counts
 
@@ -175,7 +199,7 @@ class Ledger:
 
     def download_groups(self) -> list[tuple[str, State | None, str, str | None, int, str | None]]:
         """The clips, as (split, state, source, reason, count, example message)."""
-        return self._query(
+        return self._cached_query(
             "SELECT split, state, source, reason, count(*), min(message) "
             f"FROM {CLIPS} GROUP BY 1, 2, 3, 4"
         )
@@ -194,11 +218,14 @@ class Ledger:
     def extractions(self, store: str, state: State) -> dict[str, str | None]:
         """The clips in one state, with the digest of the video that led to it."""
         sql = "SELECT clip, digest FROM extractions WHERE store = ? AND state = ?"
-        return dict(self._query(sql, store, state))
+        question = sql, store, state
+        return self._cache.get(
+            self.revision(), question, lambda: dict(self._query(*question))
+        ).copy()
 
     def replaced(self, store: str, except_from: str) -> list[str]:
         """The stored clips whose video is now another, unless it comes from that source."""
-        rows = self._query(
+        rows = self._cached_query(
             "SELECT clip FROM extractions JOIN downloads USING (clip) WHERE store = ? "
             "AND extractions.state = 'done' AND extractions.digest != downloads.digest "
             "AND source IS NOT ?",
@@ -209,7 +236,7 @@ class Ledger:
 
     def extraction_groups(self, store: str) -> list[tuple[str | None, State, str | None, int]]:
         """A store's clips, as (split, state, reason, count)."""
-        return self._query(
+        return self._cached_query(
             "SELECT split, state, reason, count(*) FROM extractions LEFT JOIN clips ON id = clip "
             "WHERE store = ? GROUP BY 1, 2, 3",
             store,
@@ -303,6 +330,10 @@ class Ledger:
         self._write_downloads()
         with IN_USE:
             return self._db.execute(sql, parameters).fetchall()
+
+    def _cached_query(self, sql: str, *parameters: object) -> list[Any]:
+        ask = partial(self._query, sql, *parameters)
+        return self._cache.get(self.revision(), (sql, *parameters), ask).copy()
 
     def _transaction(self) -> AbstractContextManager[None]:
         self._write_downloads()

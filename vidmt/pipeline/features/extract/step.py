@@ -7,8 +7,8 @@ from itertools import chain
 from vidmt.errors import ClipError, VidmtError, some
 from vidmt.pipeline.data.sources.base import NO_VIDEO, YOUTUBE
 from vidmt.pipeline.data.sources.checker import shows_seconds_of
-from vidmt.pipeline.data.sources.fetch import start_fetching
-from vidmt.pipeline.data.sources.recheck import recheck, to_download_again
+from vidmt.pipeline.data.sources.fetch import Videos, check_videos
+from vidmt.pipeline.data.sources.recheck import to_download_again
 from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.features.extract.decoding import Job
 from vidmt.pipeline.features.extract.work import Finished, Outcome, Spread, Work
@@ -38,16 +38,18 @@ def extract(
     clips: Iterable[Clip],
     features: Sequence[str] | None = None,
     spread: Spread | None = None,
+    videos: Videos | None = None,
 ) -> dict[str, ExtractResult]:
+    """`videos` are those of these clips, if the same command has just checked them."""
     wanted = map(workspace.recipe, dict.fromkeys(features or wanted_features(workspace.config)))
     recipes = [recipe for recipe in wanted if not recipe.imported]
     if not recipes:
         return {}
     clips = list(clips)
     with workspace.writing_features(), workspace.ledger() as ledger:
-        with start_fetching(workspace, ledger) as fetching:
-            gone = recheck(fetching, clips)
-        coordinator = _Coordinator(workspace, ledger, clips, fetching.earlier, gone)
+        if videos is None or videos.revision != ledger.revision():
+            videos = check_videos(workspace, ledger, clips)
+        coordinator = _Coordinator(workspace, ledger, clips, videos.downloads, videos.gone)
         if not coordinator.ready and not any(workspace.store(recipe.name) for recipe in recipes):
             raise VidmtError(
                 "no clip has a video to extract; run `vidmt fetch`, then `vidmt status`"
@@ -127,22 +129,27 @@ class _Coordinator:
     def _lacking(self, recipe: Recipe) -> set[str]:
         """The store decides. The ledger is brought into line, for a kill may have come between."""
         self.publisher.remove_unpublished(recipe)
-        stored = self._withdraw_stale(recipe)
+        stored, lacking = self._withdraw_stale(recipe)
         self.publisher.record_present(recipe.name, stored)
-        lacking = {clip for clip, video in self.ready.items() if stored.get(clip) != video.digest}
         self.counts[recipe.feature] = Counter(
             extracted=0, up_to_date=len(self.ready) - len(lacking), failed=0
         )
         return lacking
 
-    def _withdraw_stale(self, recipe: Recipe) -> dict[str, str | None]:
-        """Withdraw features of videos that the settings no longer name; return the others' digests.
+    def _withdraw_stale(self, recipe: Recipe) -> tuple[dict[str, str | None], set[str]]:
+        """Withdraw features of videos that the settings no longer name.
 
-        This comes before extraction, which may fail or be killed.
+        Return the others' digests, and the clips that have a video but not its features. This
+        comes before extraction, which may fail or be killed.
         """
         stored = self.workspace.store(recipe.name).digests()
+        unmatched = [
+            clip
+            for clip in self.clips
+            if not (video := self.ready.get(clip.id)) or stored.get(clip.id) != video.digest
+        ]
         stale = [
-            c.id for c in self.clips if (digest := stored.get(c.id)) and self._is_stale(c, digest)
+            c.id for c in unmatched if (digest := stored.get(c.id)) and self._is_stale(c, digest)
         ]
         for clip in stale:
             del stored[clip]
@@ -152,7 +159,7 @@ class _Coordinator:
                 "videos or times that the settings no longer name."
             )
         self.publisher.withdraw(recipe, stale)
-        return stored
+        return stored, {clip.id for clip in unmatched if clip.id in self.ready}
 
     def _is_stale(self, clip: Clip, digest: str) -> bool:
         video = self.downloads.get(clip.id)
