@@ -69,15 +69,24 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """One clip's features, a row for each sampled moment."""
+    """One clip's features, a row for each sampled moment.
 
-    values: ndarray  # float16 [rows, width], or [rows, boxes, width] for objects
-    times: ndarray | None = None  # float64 [rows], seconds from the clip's start
-    boxes: ndarray | None = None  # float32 [rows, boxes, 4]: x1, y1, x2, y2 as fractions
-    scores: ndarray | None = None  # float32 [rows, boxes]
-    labels: ndarray | None = None  # int16 [rows, boxes]
+    Attributes:
+        values: float16 [rows, width], or [rows, boxes, width] for objects.
+        times: float64 [rows], in seconds from the clip's start.
+        boxes: float32 [rows, boxes, 4]: x1, y1, x2 and y2, as fractions of the frame.
+        scores: float32 [rows, boxes].
+        labels: int16 [rows, boxes].
+    """
+
+    values: ndarray
+    times: ndarray | None = None
+    boxes: ndarray | None = None
+    scores: ndarray | None = None
+    labels: ndarray | None = None
 
     def arrays(self) -> dict[str, ndarray]:
+        """Those that this clip has, by name."""
         return {name: array for name, array in vars(self).items() if array is not None}
 
 

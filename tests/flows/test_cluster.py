@@ -163,7 +163,7 @@ def test_the_whole_job_with_clips_and_stores_in_a_bucket(local, s3, tmp_path):
     overrides = ["videos.sources=['s3://lab/videos/']", "storage.features=s3://lab/whole/"]
     steps = clip_workspace(tmp_path, [*clips, "junk", "absent"], *overrides)
     workspace = steps.workspace
-    assert steps.fetch() == {"new": 4, "fetched": 4, "missing": 2, "pending": 0}
+    assert dict(steps.fetch()) == {"new": 4, "fetched": 4, "missing": 2, "pending": 0}
     steps.extract()
     assert_whole(workspace, local, clips)
     steps.train(), steps.report()

@@ -23,7 +23,7 @@ from tests.support.workspaces import COMMAND, clip_workspace, pipeline_in, vidmt
 from vidmt import open_features
 from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.freshness import Freshness
-from vidmt.pipeline.translation.train.loop import Training
+from vidmt.pipeline.translation.train.loop import TrainingLoop
 from vidmt.storage.store import Part, part_folders
 
 PROXY = "http://me:c4n4ry-word@127.0.0.1:9"
@@ -184,13 +184,13 @@ def test_small_changes_add_up_until_they_call_for_training(tmp_path):
 def test_a_training_keeps_its_clips_while_more_arrive(tmp_path, monkeypatch):
     undisturbed, busy = (pipeline_in(word_workspace(tmp_path / name)) for name in ("still", "busy"))
     undisturbed.train()
-    complete = Training.complete
+    complete = TrainingLoop.complete
 
-    def complete_after_a_refresh(training):
+    def complete_after_a_refresh(*arguments):
         add_objects(tmp_path / "busy", *(f"train{number}" for number in range(30)))
-        return complete(training)
+        return complete(*arguments)
 
-    monkeypatch.setattr(Training, "complete", complete_after_a_refresh)
+    monkeypatch.setattr(TrainingLoop, "complete", complete_after_a_refresh)
     busy.train()
     weights = [each.workspace.runs.find().weights.read_bytes() for each in (undisturbed, busy)]
     assert weights[0] == weights[1]
@@ -204,7 +204,7 @@ def test_a_deployment_waits_for_another_writer(tmp_path):
             waiting = threads.submit(import_features, blocking, "objects", tmp_path / "objects")
             with pytest.raises(TimeoutError):
                 waiting.result(timeout=0.5)
-        assert waiting.result()["unchanged"] == 68
+        assert waiting.result().unchanged == 68
 
 
 def test_the_image_makes_its_user_even_if_the_id_is_roots(tmp_path):

@@ -14,7 +14,8 @@ def test_a_second_run_recomputes_nothing_and_a_late_clip_is_the_only_one_extract
         clock_video(tmp_path / f"clips/{clip}.mp4", 2, start)
     first = vidmt("run", "-C", tmp_path, "--json")
     assert json.loads(first.stdout)["extract"]["appearance"]["extracted"] == 4
-    assert all(line.startswith(("Training ", "step 5: loss")) for line in first.stderr.splitlines())
+    progress = ("Fetching", "Extracting", "Training ", "step 5: loss")
+    assert all(line.startswith(progress) for line in first.stderr.splitlines())
 
     def products():
         files = [file for name in ("features", "runs") for file in (tmp_path / name).rglob("*.*")]

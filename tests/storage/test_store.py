@@ -57,14 +57,14 @@ def test_clips_of_any_length_read_back(tmp_path_factory, lengths, width):
 def test_a_batch_is_read_into_a_larger_array(tmp_path):
     write(tmp_path, {"a": features(3), "b": features(9, 1)})
     store, out = FeatureStore(tmp_path), np.full((3, 7, 6), 9, np.float16)
-    batch, lengths = store.read_batch(["a", "b"], most_rows=5, out=out)
+    batch, lengths = store.read_batch(["a", "b"], max_rows=5, out=out)
     assert (batch.shape, lengths, batch.base is out) == ((2, 7, 6), [3, 5], True)
-    np.testing.assert_equal(out[:2, :5], store.read_batch(["a", "b"], most_rows=5)[0])
+    np.testing.assert_equal(out[:2, :5], store.read_batch(["a", "b"], max_rows=5)[0])
     assert not out[:2, 5:].any()
     assert (out[2] == 9).all()
     for unfit in (out[:1], out[:, :4], out[:, :, :5], out.astype(np.float32)):
         with pytest.raises(ValueError, match="room for"):
-            store.read_batch(["a", "b"], most_rows=5, out=unfit)
+            store.read_batch(["a", "b"], max_rows=5, out=unfit)
 
 
 def test_the_documented_zarr_reader_gets_the_newest_entry(tmp_path):

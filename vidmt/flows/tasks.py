@@ -20,7 +20,7 @@ from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 _read_ahead: dict[str, Pipeline] = {}  # by the arguments of `open_pipeline`
 
@@ -55,19 +55,19 @@ def guarded() -> Iterator[None]:
         yield
 
 
-def task_of(name: str, step: Callable[[], Result]) -> Task[[], Result]:
+def task_of(name: str, step: Callable[[], T]) -> Task[[], T]:
     """The ledger and the stores say what is done, so Prefect caches nothing.
 
     A step's inputs stay in its closure, where Prefect does not walk through a whole corpus.
     """
 
     @task(name=name, cache_policy=NO_CACHE, persist_result=False)
-    def run_step() -> Result:
+    def run_step() -> T:
         with guarded():
             return step()
 
     return run_step
 
 
-def as_task(name: str, step: Callable[[], Result]) -> Result:
+def as_task(name: str, step: Callable[[], T]) -> T:
     return task_of(name, step)()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.step import Report
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.data.sources.fetch import FetchResult
-    from vidmt.pipeline.experiment import Runner, RunResult
+    from vidmt.pipeline.experiment import RunResult, StepRunner
     from vidmt.pipeline.features.extract.step import ExtractResult
     from vidmt.pipeline.features.extract.work import Spread
     from vidmt.pipeline.study import StudyResult
@@ -203,7 +203,7 @@ class Pipeline:
         experiment = evaluate_with_twin(self.inputs, self.workspace.runs.find(run), split)
         return report_run(self.inputs, experiment.model, experiment.twin)
 
-    def experiment(self, runner: "Runner | None" = None) -> "RunResult":
+    def experiment(self, runner: "StepRunner | None" = None) -> "RunResult":
         """Trains and evaluates the model and its text-only twin, and writes the report.
 
         Args:
@@ -228,7 +228,7 @@ class Pipeline:
             return self.experiment()
         return fetch_and_extract(self.inputs) | self.experiment()
 
-    def study(self, name: str = "grid", runner: "Runner | None" = None) -> "StudyResult":
+    def study(self, name: str = "grid", runner: "StepRunner | None" = None) -> "StudyResult":
         """Trains models x streams x masks x settings x seeds, each with its twin.
 
         Args:

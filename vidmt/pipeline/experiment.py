@@ -23,7 +23,7 @@ from vidmt.storage.run import Run
 Value = TypeVar("Value")
 
 
-class Runner(Protocol):
+class StepRunner(Protocol):
     """Runs one named step. Flows pass one that makes it a Prefect task."""
 
     def __call__(self, name: str, step: Callable[[], Value]) -> Value: ...
@@ -60,7 +60,7 @@ class RunResult(Result):
 
 
 def fetch_and_extract(
-    inputs: Inputs, runner: Runner = directly, spread: Spread | None = None
+    inputs: Inputs, runner: StepRunner = directly, spread: Spread | None = None
 ) -> RunResult:
     """Both steps, with each video checked once if fetching changes nothing."""
     workspace, features = inputs.workspace, wanted_features(inputs.config)
@@ -99,7 +99,7 @@ def run_experiment(
     inputs: Inputs,
     plan: Plan,
     with_twin: bool,
-    runner: Runner = directly,
+    runner: StepRunner = directly,
     train_model: Callable[[Plan], Run] = train,
 ) -> Experiment:
     with_twin = with_twin and plan.spec.video is not None
@@ -114,7 +114,7 @@ def run_experiment(
     return Experiment(model, runner("evaluate twin", lambda: evaluate(inputs, twin)))
 
 
-def run_and_report(inputs: Inputs, runner: Runner = directly) -> RunResult:
+def run_and_report(inputs: Inputs, runner: StepRunner = directly) -> RunResult:
     """The experiment that the settings call for. Its run becomes the default one."""
     done = run_experiment(
         inputs, prepare(inputs), inputs.config.study.twin, runner, train_as_default

@@ -12,7 +12,7 @@ from vidmt.pipeline.analysis.study.tables import write_tables
 from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.experiment import (
     Experiment,
-    Runner,
+    StepRunner,
     directly,
     evaluate_with_twin,
     run_experiment,
@@ -40,7 +40,7 @@ class StudyResult(Result):
     report: str
 
 
-def run_study(inputs: Inputs, name: str, runner: Runner = directly) -> StudyResult:
+def run_study(inputs: Inputs, name: str, runner: StepRunner = directly) -> StudyResult:
     rows, experiments = _run_cells(inputs, name, runner)
     subset = inputs.subset(inputs.default_split)
     if subset or inputs.is_cut("train"):  # it must not replace the table of the whole corpus
@@ -66,7 +66,7 @@ def _fits(run: Run, inputs: Inputs) -> bool:
 
 
 def _run_cells(
-    inputs: Inputs, name: str, runner: Runner
+    inputs: Inputs, name: str, runner: StepRunner
 ) -> tuple[list[StudyRow], list[tuple[Inputs, Experiment]]]:
     """The study's rows, and the first experiment of each with its settings."""
     cells = design(name, inputs.config)
@@ -93,7 +93,7 @@ def _run_cells(
     return rows, firsts
 
 
-def _prepare(variant: Inputs, cell: Cell, runner: Runner) -> None:
+def _prepare(variant: Inputs, cell: Cell, runner: StepRunner) -> None:
     split = variant.default_split
     if not any(each.target for each in variant.sentences(split)):
         raise VidmtError(f"a study needs references, and corpus.{split} has none")

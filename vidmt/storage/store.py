@@ -147,17 +147,17 @@ class FeatureStore(Mapping[str, Features]):
         self,
         clips: Sequence[str],
         array: str = "values",
-        most_rows: int = sys.maxsize,
+        max_rows: int = sys.maxsize,
         out: np.ndarray | None = None,
     ) -> tuple[np.ndarray, list[int]]:
         """[clips, rows, ...] padded with zeros, and each one's length.
 
-        Of a clip with more than `most_rows`, evenly spaced rows are taken. `out` may have more
+        Of a clip with more than `max_rows`, evenly spaced rows are taken. `out` may have more
         clips and rows than are needed. Its first clips are then filled, padded to all of its rows,
         and returned; its other clips are left as they were.
         """
         stored = [entry.stop - entry.start for entry in map(self.entry, clips)]
-        lengths = [min(rows, most_rows) for rows in stored]
+        lengths = [min(rows, max_rows) for rows in stored]
         reader = self._reader(clips[0], array)
         shape = (len(clips), max(lengths), *reader.row_shape)
         batch = np.empty(shape, reader.dtype) if out is None else out[: len(clips)]

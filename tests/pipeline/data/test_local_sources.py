@@ -64,7 +64,7 @@ def test_each_missing_clip_gets_its_reason_and_is_exported(tmp_path):
     for start, name in enumerate(["good.mp4", "twice.mp4", "deeper/twice.webm", f"{FIRST}.mp4"]):
         clock_video(tmp_path / "clips" / name, 1, start)
     (tmp_path / "clips/empty.mp4").touch()
-    assert steps.fetch() == {"new": 1, "fetched": 1, "missing": 4, "pending": 0}
+    assert dict(steps.fetch()) == {"new": 1, "fetched": 1, "missing": 4, "pending": 0}
     assert outcomes(steps) == {
         "good": "done",
         "empty": "corrupt",
@@ -153,7 +153,7 @@ class TestMirror:
 
     def test_throttling_and_a_cut_lose_nothing_and_no_archive_is_read_twice(self, steps, server):
         server.faults["zumba.tar.gz"] = [(429, "Slow down"), (503, "Slow down"), "cut"]
-        assert steps.fetch() == {"new": 2, "fetched": 2, "missing": 1, "pending": 0}
+        assert dict(steps.fetch()) == {"new": 2, "fetched": 2, "missing": 1, "pending": 0}
         assert seconds_fetched(steps.workspace, SECOND) == every_second(20, 30)
         server.requests.clear()
         steps.fetch()
@@ -161,7 +161,7 @@ class TestMirror:
 
     def test_it_resumes_at_the_archive_that_failed(self, steps, server):
         server.faults["zumba.tar.gz"] = [(500, "Oops")] * 3
-        assert steps.fetch() == {"new": 1, "fetched": 1, "missing": 0, "pending": 2}
+        assert dict(steps.fetch()) == {"new": 1, "fetched": 1, "missing": 0, "pending": 2}
         server.requests.clear()
-        assert steps.fetch() == {"new": 1, "fetched": 2, "missing": 1, "pending": 0}
+        assert dict(steps.fetch()) == {"new": 1, "fetched": 2, "missing": 1, "pending": 0}
         assert server.requests == ["annotations/val.txt", "k600_val_path.txt", "zumba.tar.gz"]

@@ -96,7 +96,9 @@ def test_a_replaced_file_is_indexed_again(tmp_path):
 
 
 def test_b_frames_in_asf_do_not_stretch_time(tmp_path, ffmpeg):
-    asf, mp4 = (sampled(pattern_video(tmp_path / name, 6, H264))[1] for name in ("a.asf", "a.mp4"))
+    same_each_time = f"{H264} -threads 1"
+    videos = (pattern_video(tmp_path / name, 6, same_each_time) for name in ("a.asf", "a.mp4"))
+    asf, mp4 = (sampled(video)[1] for video in videos)
     assert np.array_equal(asf, mp4)
 
 

@@ -94,9 +94,7 @@ def test_two_files_with_one_stem_are_never_confused(tmp_path):
     extract_files(tmp_path / "out", first)
     with pytest.raises(VidmtError, match=r"taken by .*x/a\.mp4"):
         extract_files(tmp_path / "out", second)
-    assert (
-        extract_files(tmp_path / "out", shutil.move(first, tmp_path / "a.mp4"))["up_to_date"] == 1
-    )
+    assert extract_files(tmp_path / "out", shutil.move(first, tmp_path / "a.mp4")).up_to_date == 1
 
 
 def test_damage_that_shows_only_in_decoding_sends_fetch_to_the_next_source(tmp_path):

@@ -74,7 +74,7 @@ def test_what_a_library_prints_while_it_loads_stays_off_standard_output(
     ("model", "message"),
     [
         ("nolab.vision:Mine", "finds no module 'nolab.vision'"),
-        ("torch.nn:Linear", "not a subclass of vidmt.Extractor"),
+        ("fractions:Fraction", "not a subclass of vidmt.Extractor"),
         (f"{MYLAB}:Unpooled", r"shape \[2, 1, 64, 96, 3\] for 2 samples, not \[samples, width\]"),
         (f"{MYLAB}:Listed", "returned list as its values, not a tensor"),
         (f"{MYLAB}:Misnamed", r"returned the keys \['features'\]"),

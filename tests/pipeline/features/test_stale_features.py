@@ -118,12 +118,13 @@ def test_a_file_read_another_way(tmp_path):
 
 
 def test_a_loose_file_takes_over_no_clip_of_the_corpus(tmp_path):
-    steps = clip_workspace(tmp_path, "abc")
     for name in ("a", "c", "beach"):
         clock_video(tmp_path / f"holiday/{name}.mp4", 3)
     for name in "ab":
         clock_video(tmp_path / f"clips/{name}.mp4", 1)
+    steps = clip_workspace(tmp_path, "bde")
     steps.extract(paths=[tmp_path / "holiday"])
+    steps = clip_workspace(tmp_path, "abc")
     (tmp_path / "holiday/c.mp4").rename(tmp_path / "c.mp4")
     refresh(steps)
     assert stored(tmp_path) == {"a": 1, "b": 1, "beach": 3}

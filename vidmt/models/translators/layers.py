@@ -99,6 +99,7 @@ class FeatureInput(Standardize):
         self.project = nn.Linear(in_features, out_features)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Takes features as they are stored, in float16."""
         # Folded into the weights, standardizing costs no pass over the features.
         weight = self.project.weight * self.scale
         bias = self.project.bias - (weight * self.mean).sum(dim=1)

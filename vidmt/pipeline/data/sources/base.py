@@ -83,7 +83,7 @@ class Fetching:
 
 # Given its name in the settings and the clips still wanted, a source yields what it learns of
 # them. It says nothing of clips that it does not have.
-Source = Callable[[Fetching, str, list[Clip]], Iterator[Download]]
+ClipSource = Callable[[Fetching, str, list[Clip]], Iterator[Download]]
 
 
 def video_stem(path: str) -> str | None:

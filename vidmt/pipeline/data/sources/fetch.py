@@ -15,8 +15,8 @@ from vidmt.pipeline.data.sources.base import (
     CUT_BY_US,
     MIRROR,
     YOUTUBE,
+    ClipSource,
     Fetching,
-    Source,
 )
 from vidmt.pipeline.data.sources.checker import failure, request
 from vidmt.pipeline.data.sources.local import from_corpus_paths, from_folder
@@ -33,8 +33,11 @@ from vidmt.results import Result
 from vidmt.storage.ledger import Download, Ledger, State
 from vidmt.storage.locations import is_remote
 
-NAMED_SOURCES: dict[str, Source] = {MIRROR: from_mirror, YOUTUBE: from_youtube}
-CORPUS_SOURCES: dict[str, Source] = {CORPUS_PATH: from_corpus_paths, CORPUS_URL: from_corpus_urls}
+NAMED_SOURCES: dict[str, ClipSource] = {MIRROR: from_mirror, YOUTUBE: from_youtube}
+CORPUS_SOURCES: dict[str, ClipSource] = {
+    CORPUS_PATH: from_corpus_paths,
+    CORPUS_URL: from_corpus_urls,
+}
 
 
 class FetchResult(Result):
@@ -115,7 +118,7 @@ def start_fetching(
         yield Fetching(workspace, ledger, pool, ledger.downloads(), retry, urls)
 
 
-def _source(workspace: Workspace, name: str) -> Source:
+def _source(workspace: Workspace, name: str) -> ClipSource:
     if name in NAMED_SOURCES:
         return NAMED_SOURCES[name]
     is_name = "://" not in name and not workspace.path(name).exists()
@@ -147,7 +150,7 @@ def _wanted(
     }
 
 
-def _ask(fetching: Fetching, sources: dict[str, Source], wanted: dict[str, Clip]) -> int:
+def _ask(fetching: Fetching, sources: dict[str, ClipSource], wanted: dict[str, Clip]) -> int:
     total, explained = len(wanted), set()
     with progress_bar("Fetching", total) as update:
         for name, source in sources.items():
@@ -169,7 +172,7 @@ def _ask(fetching: Fetching, sources: dict[str, Source], wanted: dict[str, Clip]
     return total - len(wanted)
 
 
-def _outranks(earlier: Download | None, outcome: Download, sources: dict[str, Source]) -> bool:
+def _outranks(earlier: Download | None, outcome: Download, sources: dict[str, ClipSource]) -> bool:
     """A website's verdict is kept over another source's failure: its date says when to retry."""
     return (
         earlier is not None

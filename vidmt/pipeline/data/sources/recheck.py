@@ -20,7 +20,7 @@ from vidmt.pipeline.data.sources.base import (
 )
 from vidmt.pipeline.data.sources.checker import STAMP_VERSION, Candidate, request, span
 from vidmt.pipeline.data.sources.local import files_in
-from vidmt.pipeline.data.sources.replacements import Doubt, Replacements, condemns
+from vidmt.pipeline.data.sources.replacements import Recheck, Replacements, condemns
 from vidmt.pipeline.data.video.probe import is_hdr
 from vidmt.pipeline.worker import Worker
 from vidmt.progress import progress_bar
@@ -31,7 +31,7 @@ from vidmt.storage.locations import is_remote
 
 def recheck(fetching: Fetching, clips: Iterable[Clip], read_archives: bool = False) -> set[str]:
     """Bring the ledger up to date without downloading; return the clips whose files are gone."""
-    return _Recheck(fetching, read_archives).run(clips)
+    return _Checker(fetching, read_archives).run(clips)
 
 
 def to_download_again(failed: Download) -> Download:
@@ -39,7 +39,7 @@ def to_download_again(failed: Download) -> Download:
     return failed._replace(state=State.PENDING) if failed.source in CUT_BY_US else failed
 
 
-class _Recheck:
+class _Checker:
     def __init__(self, fetching: Fetching, read_archives: bool) -> None:
         self.fetching, self.workspace = fetching, fetching.workspace
         self.read_archives = read_archives
@@ -57,7 +57,7 @@ class _Recheck:
         self.ours = f"{self.workspace.portable(self.workspace.downloads)}/"
         self.gone: set[str] = set()
         self.touched: list[tuple[Clip, Download, str]] = []
-        self.doubts: list[Doubt] = []
+        self.rechecks: list[Recheck] = []
 
     def run(self, clips: Iterable[Clip]) -> set[str]:
         renamed = []
@@ -67,14 +67,14 @@ class _Recheck:
                 continue
             if earlier.request != request(clip):
                 if not (same := self._under_new_request(clip, earlier)):
-                    self.doubts.append(Doubt(clip, earlier, len(self.order), outdated=True))
+                    self.rechecks.append(Recheck(clip, earlier, len(self.order), outdated=True))
                     continue
                 renamed.append(earlier := same)
             self._examine(clip, earlier)
         self.fetching.record(renamed)
         self._check_touched()
         Replacements(self.fetching, self.order, self.folders, self.gone, self.read_archives).search(
-            self.doubts
+            self.rechecks
         )
         return self.gone
 
@@ -112,7 +112,7 @@ class _Recheck:
         elif is_ours and earlier.source in self.folders:
             reach += 1  # the archive that it came from may have been replaced
         if reach > self.first_folder or (reach and clip.location):
-            self.doubts.append(Doubt(clip, earlier, reach))
+            self.rechecks.append(Recheck(clip, earlier, reach))
 
     def _examine_unlisted(self, clip: Clip, earlier: Download, gone: bool) -> None:
         """Its video came from a folder that the settings do not list, or from `extract PATH`."""
@@ -122,7 +122,7 @@ class _Recheck:
         outdated = earlier.source == LOOSE or (
             not gone and self.workspace.video_path(earlier.source or "").exists()
         )
-        self.doubts.append(Doubt(clip, earlier, len(self.order), outdated))
+        self.rechecks.append(Recheck(clip, earlier, len(self.order), outdated))
 
     def _rank_by_path(self, clip: Clip, earlier: Download) -> int | None:
         """For a source that is listed under another spelling, or within a listed folder."""

@@ -21,7 +21,7 @@ from vidmt.storage.ledger import Download, State
 from vidmt.storage.locations import is_remote
 
 
-class Doubt(NamedTuple):
+class Recheck(NamedTuple):
     """A clip for which a folder may now hold another video."""
 
     clip: Clip
@@ -38,11 +38,11 @@ class Replacements:
     gone: set[str]  # the clips whose files are absent; one that is replaced is taken out
     read_archives: bool  # which copies videos, and so is for `fetch` alone
 
-    def search(self, doubts: list[Doubt]) -> None:
-        left = {doubt.clip.id: doubt for doubt in doubts}
+    def search(self, rechecks: list[Recheck]) -> None:
+        left = {recheck.clip.id: recheck for recheck in rechecks}
         failures: dict[str, Download] = {}
         for rank, source in enumerate(self.order):
-            asking = [doubt for doubt in left.values() if rank < doubt.reach]
+            asking = [recheck for recheck in left.values() if rank < recheck.reach]
             if not asking or (source != CORPUS_PATH and source not in self.folders):
                 continue
             for outcome in self._ask(source, asking):
@@ -54,8 +54,8 @@ class Replacements:
                     failures.setdefault(outcome.clip, outcome)
         self._give_up(left.values(), failures)
 
-    def _ask(self, source: str, doubts: list[Doubt]) -> Iterator[Download]:
-        clips, left = [each.clip for each in doubts], {each.clip.id: each for each in doubts}
+    def _ask(self, source: str, rechecks: list[Recheck]) -> Iterator[Download]:
+        clips, left = [each.clip for each in rechecks], {each.clip.id: each for each in rechecks}
         if source == CORPUS_PATH:
             files = []
             offers = [
@@ -93,9 +93,9 @@ class Replacements:
                     del left[outcome.clip]
                 yield outcome
 
-    def _give_up(self, doubts: Iterable[Doubt], failures: dict[str, Download]) -> None:
+    def _give_up(self, rechecks: Iterable[Recheck], failures: dict[str, Download]) -> None:
         given_up, unlisted = [], []
-        for clip, earlier, _, outdated in doubts:
+        for clip, earlier, _, outdated in rechecks:
             failed = failures.get(clip.id)
             outcome = (failed or Download(clip.id, State.PENDING))._replace(
                 request=request(clip), digest=NO_VIDEO

@@ -165,16 +165,16 @@ def _row_shape(store: FeatureStore) -> tuple[int, ...]:
     return store.shape(next(iter(store)))[1:]
 
 
-def _check_coverage(name: str, store: FeatureStore, clips: list[str], least: float) -> None:
+def _check_coverage(name: str, store: FeatureStore, clips: list[str], minimum: float) -> None:
     covered = store.count(clips)
     if not covered:
         raise VidmtError(
             f"none of the {len(clips):,} training clips has {name} features; run `vidmt extract` "
             "or `vidmt import`, or set translator.streams = []"
         )
-    if covered < least * len(clips):
+    if covered < minimum * len(clips):
         raise VidmtError(
             f"only {covered:,} of {len(clips):,} training clips ({covered / len(clips):.1%}) have "
             f"{name} features, so the model would hardly see any video. `vidmt status` says why; "
-            f"to train all the same, lower translator.min_coverage (now {least:g})"
+            f"to train all the same, lower translator.min_coverage (now {minimum:g})"
         )
