@@ -79,7 +79,7 @@ def needs_tone_mapping(frame: VideoFrame) -> bool:
 def refuse_plain_dolby_vision(stream: VideoStream, frame: VideoFrame) -> None:
     """Profile 5 has no base layer in a standard colour space, and would look purple and green."""
     marked = stream.codec_context.codec_tag.startswith(("dvh", "dva", "dav1")) or any(
-        "DOVI" in str(each.type) for each in frame.side_data
+        "DOVI" in kind.name for kind in frame.side_data
     )
     if marked and frame.color_trc == UNSPECIFIED:
         raise ClipError(
