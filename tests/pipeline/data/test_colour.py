@@ -147,8 +147,10 @@ def test_hdr_gives_the_features_of_its_sdr_original(shared, ffmpeg, tmp_path, tr
 @pytest.mark.parametrize("transfer", ["unknown", "smpte2084"])
 def test_dolby_vision_is_refused_unless_it_has_a_base_layer(tmp_path, original, transfer):
     """An ordinary stream under Dolby Vision's tag stands in for a real one."""
-    options = ("-vf", f"setparams=color_trc={transfer}", "-c:v", "libx265", "-tag:v", "dvh1")
+    options = ("-vf", f"setparams=color_trc={transfer}", "-c:v", "libx265", "-tag:v", "hvc1")
     run_ffmpeg("-i", original, *options, "-x265-params", "log-level=none", tmp_path / "a.mp4")
+    # Older ffmpeg refuses to write that tag.
+    (tmp_path / "a.mp4").write_bytes((tmp_path / "a.mp4").read_bytes().replace(b"hvc1", b"dvh1"))
     if transfer == "unknown":
         with pytest.raises(ClipError, match="Dolby Vision"):
             sampled(tmp_path / "a.mp4")

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from vidmt.errors import VidmtError
 from vidmt.interrupts import deferred
-from vidmt.models.hardware import keep_freed_memory
+from vidmt.models.hardware import tune_memory
 from vidmt.models.translators.inputs import Batch
 from vidmt.pipeline.translation.run_tensors import read_weights, serialize
 from vidmt.pipeline.translation.train import schedule, tuning
@@ -41,7 +41,7 @@ LONG_SECONDS = 3600  # on a CPU, a longer training comes with advice
 
 class TrainingLoop:
     def __init__(self, plan: Plan, device: torch.device, rank: int = 0) -> None:
-        keep_freed_memory()
+        tune_memory()
         self.plan, self.run, self.rank = plan, plan.run, rank
         config = self.config = plan.spec.training
         torch.manual_seed(config.seed)
