@@ -1,7 +1,6 @@
 """A workspace's flows as Prefect deployments: served from here, or handed to work pools."""
 
 import asyncio
-import signal
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +19,7 @@ from vidmt.flows.run import REFRESHED, event_resource, refresh_flow, run_flow
 from vidmt.flows.secrets import hide
 from vidmt.flows.stages import extract_flow, fetch_flow, train_flow
 from vidmt.flows.study import study_flow
+from vidmt.interrupts import handled_by
 from vidmt.pipeline.workspace import Workspace
 
 
@@ -33,10 +33,8 @@ def served(workspace: Workspace, overrides: list[str] | None) -> Runner:
 
 
 def run_until_stopped(runner: Runner) -> None:
-    # asyncio turns Ctrl-C into an orderly cancellation only in place of Python's own handler.
-    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    with suppress(KeyboardInterrupt, TerminationSignal):
+    """Ctrl-C takes Prefect's path for SIGTERM, which gives running flows time to save."""
+    with suppress(TerminationSignal), handled_by(runner.handle_sigterm):
         asyncio.run(runner.start())
 
 
