@@ -62,12 +62,14 @@ class FeatureSettings(Section):
     model: str
     weights: str = "pretrained"
     fps: float = Field(1.0, gt=0, le=60)
+    frames: int | None = Field(None, ge=1, le=1024)  # evenly spaced, in place of `fps`
     size: int | None = Field(None, ge=32, le=2048)
     precision: Literal["fast", "exact"] = "fast"
 
 
 class AppearanceSettings(FeatureSettings):
     model: str = "resnet152.tv_in1k"
+    grid: int | None = Field(None, ge=1, le=32)  # keep patches, pooled to so many a side
 
 
 class MotionSettings(FeatureSettings):

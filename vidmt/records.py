@@ -102,6 +102,8 @@ class Recipe:
     precision: str | None = None
     boxes: int | None = None
     proposals: int | None = None
+    frames: int | None = None  # a fixed count, in place of `fps`
+    grid: int | None = None
     code: str | None = None  # a digest of the source of a user's own extractor
 
     @property

@@ -149,6 +149,8 @@ class Workspace:
             recipe = Recipe(feature, settings.model)
             if not recipe.imported:
                 fields = settings.model_dump() | {"weights": self._identify(settings.weights)}
+                if settings.frames:
+                    del fields["fps"]
                 if (local := self.path(settings.model)).is_file():  # a detectron2 config
                     fields["model"] = f"{local.name}@{short_digest(local)}"
                 elif is_plugin(settings.model):
