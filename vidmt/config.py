@@ -40,6 +40,7 @@ class CorpusSettings(Section):
     dev: str | AlignedFiles | None = None
     test: str | AlignedFiles | None = None
     columns: dict[Column, str] = {}  # a table's own name for one of ours
+    context_seconds: float | None = Field(None, gt=0, le=3600)  # shorter clips are widened to it
     allow_overlap: bool = False  # whether train may share clips with another split
 
 
