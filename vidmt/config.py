@@ -15,14 +15,16 @@ from pydantic import (
 )
 
 from vidmt.hyperparameters import Section, TrainingConfig
+from vidmt.records import LOOSE, SPLITS
 
 Feature = Literal["appearance", "motion", "objects"]
-Column = Literal["clip", "source", "target", "path", "url", "start", "end"]
+Column = Literal["clip", "source", "target", "contrast", "path", "url", "start", "end"]
 MASKS = r"color|noun|verb|progressive:\d+"
 Share = Annotated[float, Field(ge=0, le=1)]
 Choices = Annotated[list[JsonValue], Field(min_length=1)]
 Bucket = Annotated[str, Field(pattern=r"^s3://[\w.-]+(/[^*?\[#]*)?$")]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Names = Annotated[list[str], Field(min_length=1)]
 
 
 class AlignedFiles(Section):
@@ -30,7 +32,24 @@ class AlignedFiles(Section):
 
     clips: str
     source: str
-    target: str | None = None
+    target: str | Names | None = None  # a file for each reference
+    contrast: str | None = None
+
+    @property
+    def references(self) -> list[str]:
+        return [*filter(None, self.target if isinstance(self.target, list) else [self.target])]
+
+
+def _free_name(name: str) -> str:
+    if name.lower() in (*SPLITS, LOOSE, "other"):  # the last two are rows of `status`
+        raise ValueError("that name is taken; give the set another")
+    return name
+
+
+def _lists_only_references(columns: dict[Column, str | Names]) -> dict[Column, str | Names]:
+    if any(isinstance(names, list) for column, names in columns.items() if column != "target"):
+        raise ValueError("only 'target' may name several columns")
+    return columns
 
 
 class CorpusSettings(Section):
@@ -39,9 +58,22 @@ class CorpusSettings(Section):
     train: str | AlignedFiles | None = None
     dev: str | AlignedFiles | None = None
     test: str | AlignedFiles | None = None
-    columns: dict[Column, str] = {}  # a table's own name for one of ours
+    sets: dict[Annotated[Name, AfterValidator(_free_name)], str | AlignedFiles] = {}  # to test on
+    # A table's own name for one of ours.
+    columns: Annotated[dict[Column, str | Names], AfterValidator(_lists_only_references)] = {}
     context_seconds: float | None = Field(None, gt=0, le=3600)  # shorter clips are widened to it
     allow_overlap: bool = False  # whether train may share clips with another split
+
+    @property
+    def splits(self) -> dict[str, str | AlignedFiles]:
+        """Those that are given: train, dev and test, and then the further sets."""
+        named = {split: getattr(self, split) for split in SPLITS} | self.sets
+        return {split: given for split, given in named.items() if given}
+
+    @staticmethod
+    def key(split: str) -> str:
+        """The setting that gives a split."""
+        return f"corpus.{split}" if split in SPLITS else f"corpus.sets.{split}"
 
 
 class VideoSettings(Section):

@@ -1,5 +1,6 @@
 """Reading `vidmt.toml` and `--set` into a checked `Config`."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TypeVar, get_args
 
 from pydantic import JsonValue, ValidationError
 
-from vidmt.config import Config, TranslatorSettings
+from vidmt.config import AlignedFiles, Config, TranslatorSettings
 from vidmt.errors import VidmtError, unknown
 from vidmt.hyperparameters import Section
 from vidmt.models.catalogue import BUILT_IN_FIELDS
@@ -16,6 +17,7 @@ from vidmt.redaction import redact
 from vidmt.text_files import read_text
 
 CONFIG_NAME = "vidmt.toml"
+NOT_A_KEY = re.compile(r"str|AlignedFiles|.*\[.*\]")  # pydantic's names for the branches of a union
 
 Checked = TypeVar("Checked", bound=Section)
 
@@ -76,12 +78,16 @@ def validated(
     try:
         return section.model_validate(table)
     except ValidationError as error:
-        # A misspelt key also makes the right one missing; the misspelling is the cause.
-        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        # A union's branch is named in the location, but is not a key.
-        key = ".".join(str(part) for part in problem["loc"] if part not in ("str", "AlignedFiles"))
+        # A misspelt key also makes the right one missing; the misspelling is the cause. Of a
+        # union's branches, the one that got furthest was meant.
+        problem = min(
+            error.errors(), key=lambda e: (e["type"] != "extra_forbidden", -len(e["loc"]))
+        )
+        key = ".".join(part for part in map(str, problem["loc"]) if not NOT_A_KEY.fullmatch(part))
         if problem["type"] == "extra_forbidden":
-            known = setting_keys(section, prefix)
+            known = [*setting_keys(section, prefix)]
+            if "AlignedFiles" in problem["loc"]:  # the key has a further set's own name in it
+                known = [f"{key.rpartition('.')[0]}.{name}" for name in AlignedFiles.model_fields]
             raise VidmtError(f"{origin}: {unknown('key', prefix + key, known)}") from None
         given = f"{prefix}{key} = {redact(repr(problem['input']))}: " if key else ""
         raise VidmtError(f"{origin}: {given}{problem['msg']}") from None

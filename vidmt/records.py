@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -53,10 +54,33 @@ class Clip(NamedTuple):
 
 
 class Sentence(NamedTuple):
+    """A sentence of a corpus.
+
+    Attributes:
+        id: `<clip>&<n>`, for the clip's n-th sentence.
+        clip: Its clip's id.
+        source: The text to translate.
+        target: The first reference, or None in a split without translations.
+        other_targets: The further references.
+        contrast: A translation that the clip shows to be wrong, if the corpus gives one.
+    """
+
     id: str
     clip: str
     source: str
     target: str | None
+    other_targets: tuple[str, ...] = ()
+    contrast: str | None = None
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """All its translations."""
+        return (self.target, *self.other_targets) if self.target else ()
+
+
+def identities(sentences: Iterable[Sentence]) -> list[tuple[str | None, ...]]:
+    """What digests take of each sentence: all that training and scoring read."""
+    return [each[:4] + each.other_targets for each in sentences]
 
 
 class Segment(NamedTuple):
@@ -72,7 +96,8 @@ class Features:
     """One clip's features, a row for each sampled moment.
 
     Attributes:
-        values: float16 [rows, width], or [rows, boxes, width] for objects.
+        values: float16 [rows, width]; [rows, boxes, width] for objects, and [rows, patches, width]
+            with `grid`.
         times: float64 [rows], in seconds from the clip's start.
         boxes: float32 [rows, boxes, 4]: x1, y1, x2 and y2, as fractions of the frame.
         scores: float32 [rows, boxes].
@@ -127,8 +152,10 @@ class InputSizes:
         source_vocabulary: The number of source tokens.
         target_vocabulary: The number of target tokens.
         streams: The width of each stream's features. It is empty for a text-only run.
+        grids: The streams that hold a grid of patches for each frame.
     """
 
     source_vocabulary: int
     target_vocabulary: int
     streams: dict[str, int]
+    grids: tuple[str, ...] = ()

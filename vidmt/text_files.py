@@ -1,7 +1,9 @@
 """Reading the text files that users write."""
 
+import gzip
 import io
 import sys
+import zlib
 from pathlib import Path
 
 from vidmt.errors import VidmtError
@@ -10,14 +12,29 @@ MAX_TEXT_BYTES = 2 * 2**30
 
 
 def read_text(file: Path) -> str:
+    """A file whose name ends in `.gz` is unpacked."""
     try:
-        if file.stat().st_size > MAX_TEXT_BYTES:
+        if _size(file) > MAX_TEXT_BYTES:
             raise VidmtError(f"{file}: larger than the limit of 2 GiB for a text file")
-        return file.read_text(encoding="utf-8-sig")
+        with (gzip.open if _is_packed(file) else open)(file, "rt", encoding="utf-8-sig") as text:
+            return text.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise VidmtError(f"{file}: not a whole gzip file ({error})") from None
     except UnicodeDecodeError as error:
         raise VidmtError(f"{file}: not UTF-8 (byte {error.start}); save it as UTF-8") from None
     except OSError as error:
         raise VidmtError(f"{file}: {error.strerror}") from None
+
+
+def _is_packed(file: Path) -> bool:
+    return file.suffix.lower() == ".gz"
+
+
+def _size(file: Path) -> int:
+    if not _is_packed(file):
+        return file.stat().st_size
+    with gzip.open(file) as unpacked:  # the size in its trailer wraps at 4 GiB
+        return unpacked.seek(MAX_TEXT_BYTES + 1)
 
 
 def split_lines(text: str) -> list[str]:

@@ -25,7 +25,7 @@ Flow = Annotated[bool, Option("--flow", help="Run as a Prefect flow.")]
 RunName = Annotated[
     str | None, Option("--run", help="A run's name, part of it, or its folder; else the latest.")
 ]
-Split = Annotated[str | None, Option(help="train, dev or test; else test.")]
+Split = Annotated[str | None, Option(help="train, dev, test or one of corpus.sets; else test.")]
 
 
 def open_workspace(

@@ -15,7 +15,6 @@ from vidmt.pipeline.data.corpus.load import Corpus
 from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import SPLITS
 
 if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.step import Report
@@ -126,11 +125,14 @@ class Pipeline:
 
         if not paths:
             return extract(self.workspace, self.corpus.clips.values(), features, spread)
-        if self.config.corpus.model_fields_set & {*SPLITS}:  # its clips' names are taken
+        names = {}
+        if self.config.corpus.splits:  # its clips' names are taken
+            names = self.inputs.whole_corpus.ids_by_stem()
             with self.workspace.ledger() as ledger:
                 ledger.set_corpus(self.inputs.whole_corpus.clips.values())
         found = find_videos(self.workspace, map(Path, paths))
-        videos = dict(islice(found.items(), self.inputs.limit))
+        first = islice(found.items(), self.inputs.limit)
+        videos = {names.get(stem, stem): file for stem, file in first}
         return extract(self.workspace, add_videos(self.workspace, videos), features, spread)
 
     def train(self, name: str | None = None) -> "TrainResult":
@@ -160,7 +162,7 @@ class Pipeline:
 
         Args:
             run: A run's name, a unique part of it, or its folder. The default is the latest.
-            split: The default is "test", or "dev" if the corpus has none.
+            split: Also a name under `[corpus.sets]`. The default is "test", else "dev".
 
         Returns:
             BLEU and chrF for each group of sentences.

@@ -26,9 +26,9 @@ def test_vatex_gives_the_last_five_pairs_and_reads_its_ids(tmp_path):
     backwards = read(
         tmp_path, "v.json", json.dumps([record]), "corpus.source=zh", "corpus.target=en"
     )
-    assert backwards.sentences["test"][0][2:] == ("五", "f")
+    assert backwards.sentences["test"][0][2:4] == ("五", "f")
     del record["chCap"]
-    assert read(tmp_path, "v.json", json.dumps([record])).sentences["test"][0][2:] == ("f", None)
+    assert read(tmp_path, "v.json", json.dumps([record])).sentences["test"][0][2:4] == ("f", None)
 
 
 @pytest.mark.parametrize(

@@ -31,8 +31,8 @@ def test_the_usual_names_are_read(tmp_path, header):
 def test_our_own_name_wins_and_equal_names_are_refused(tmp_path):
     corpus = read(tmp_path, "id,clip,text,source,translation,target\n1,a,x,One,y,一\n")
     assert corpus.sentences["test"] == [Sentence("a&0", "a", "One", "一")]
-    with pytest.raises(VidmtError, match=r"'video_id' and 'clip_id' both .*corpus\.columns\.clip"):
-        read(tmp_path, "video_id,clip_id,source\nv,1,x\n")
+    with pytest.raises(VidmtError, match=r"'clip' and 'clip_id' both .*corpus\.columns\.clip"):
+        read(tmp_path, "clip,clip_id,source\nv,1,x\n")
 
 
 def test_the_settings_name_columns_and_switch_them_off(tmp_path):
@@ -47,7 +47,8 @@ def test_the_settings_name_columns_and_switch_them_off(tmp_path):
 
 def test_json_lines_may_nest_the_pair_by_language(tmp_path):
     line = '{"id": 7, "translation": {"en": "One", "zh": "一"}}'
-    assert read(tmp_path, line, name="t.jsonl").sentences["test"][0] == ("7&0", "7", "One", "一")
+    sentences = read(tmp_path, line, name="t.jsonl").sentences["test"]
+    assert sentences == [Sentence("7&0", "7", "One", "一")]
 
 
 def test_a_gap_that_pandas_left_is_no_text(tmp_path):

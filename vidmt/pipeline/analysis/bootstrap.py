@@ -39,7 +39,7 @@ class Bootstrap:
     def __init__(self, sentences: Sequence[Sentence], language: str, seed: int = SEED) -> None:
         self._ids = [each.id for each in sentences]
         self._metric = bleu_metric(language, effective_order=True)
-        self._references = [each.target or "" for each in sentences]
+        self._references = [each.references or ("",) for each in sentences]
         clips, self._clip_of = np.unique([each.clip for each in sentences], return_inverse=True)
         self.clips = len(clips)
         draws = np.random.default_rng(seed).multinomial(
@@ -50,7 +50,7 @@ class Bootstrap:
     def bleu(self, translations: Mapping[str, str]) -> np.ndarray:
         """The observed score, then one for each resample."""
         pairs = zip(self._ids, self._references, strict=True)
-        scores = (self._metric.sentence_score(translations[key], [text]) for key, text in pairs)
+        scores = (self._metric.sentence_score(translations[key], texts) for key, texts in pairs)
         counts = [[each.sys_len, each.ref_len, *each.counts, *each.totals] for each in scores]
         by_clip = np.zeros((self.clips, 2 + 2 * ORDERS))
         np.add.at(by_clip, self._clip_of, counts)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
-from vidmt.config import Config
+from vidmt.config import AlignedFiles, Config
 from vidmt.config_file import CONFIG_NAME, load_config
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.corpus.load import Corpus, load_corpus
@@ -44,8 +44,10 @@ class Inputs:
 
     def sentences(self, split: str) -> list[Sentence]:
         if not (found := self.corpus.splits.get(split)):
+            present = ", ".join(name for name, each in self.corpus.splits.items() if each)
             raise VidmtError(
-                f"the corpus has no '{split}' split; set corpus.{split} or pass --split"
+                f"the corpus has no '{split}' split, only {present}; "
+                f"set {self.config.corpus.key(split)} or pass --split"
             )
         return found.sentences
 
@@ -56,10 +58,11 @@ class Inputs:
         """How a split differs from the one that vidmt.toml names, in words; None if it does not."""
         usual, now = self.file_config.corpus, self.config.corpus
         carved = split == "dev" and not (usual.dev or now.dev)
-        key = "train" if carved else split
+        name = "train" if carved else split
         notes = [f"the first {self.limit:,} clips"] if self.is_cut(split) else []
-        if usual.model_fields_set and (given := getattr(now, key)) != getattr(usual, key):
-            notes.append(f"corpus.{key} = {redact(getattr(given, 'source', given) or '')}")
+        if usual.model_fields_set and (given := now.splits.get(name)) != usual.splits.get(name):
+            file = given.source if isinstance(given, AlignedFiles) else given
+            notes.append(f"{now.key(name)} = {redact(file or '')}")
         return " of ".join(notes) or None
 
     def with_settings(self, settings: Mapping[str, JsonValue], origin: str) -> "Inputs":

@@ -9,7 +9,7 @@ from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.data.network import is_url
 from vidmt.pipeline.translation.evaluate.step import evaluate
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import Clip, Sentence, short_hash
+from vidmt.records import Clip, Sentence, identities, short_hash
 from vidmt.redaction import public_url
 from vidmt.results import Result
 from vidmt.storage.files import write_json
@@ -45,16 +45,16 @@ def write_sheet(
     systems = {run.name: evaluate(inputs, run).translations.all for run in runs}
     with workspace.ledger(create=False) as ledger:
         downloads = ledger.downloads()
+    corpus = inputs.corpus
     links = {
-        name: _link(workspace, clip, downloads.get(name), name in inputs.corpus.private_urls)
-        for name, clip in inputs.corpus.clips.items()
-        if clip.split == split
+        name: _link(workspace, corpus.clips[name], downloads.get(name), name in corpus.private_urls)
+        for name in corpus.splits[split].clips
     }
-    watchable = [each for each in inputs.corpus.sentences[split] if links.get(each.clip)]
+    watchable = [each for each in corpus.splits[split].sentences if links.get(each.clip)]
     if not watchable:
         raise VidmtError(f"no clip of {split} has a video that a reviewer could watch")
     chosen: list[Sentence] = draw.sample(watchable, min(count, len(watchable)))
-    sheet = short_hash([kind, systems, chosen, seed], 8)
+    sheet = short_hash([kind, systems, identities(chosen), seed], 8)
     rows: list[list[str]] = [["item", "video", "source", *COLUMNS[kind], "notes"]]
     items = {}
     for number, sentence in enumerate(chosen, start=1):

@@ -14,7 +14,7 @@ from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.streams import required_features
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
-from vidmt.records import Sentence
+from vidmt.records import SPLITS, Sentence
 from vidmt.results import Result, optional
 from vidmt.storage.files import read_json, require_format, write_json
 
@@ -96,6 +96,7 @@ def _reported(inputs: Inputs) -> list[Sentence]:
 
 def _is_full_vatex(inputs: Inputs) -> bool:
     splits = [clip.split for clip in inputs.corpus.clips.values() if clip.youtube_id]
+    splits = [split for split in splits if split in SPLITS]
     reported = splits.count(inputs.default_split)
     counts = {"training": len(splits) - reported, "validation": reported}
     return counts == VATEX_CLIPS and inputs.config.corpus.target == "zh"

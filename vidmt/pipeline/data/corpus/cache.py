@@ -17,13 +17,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidmt.pipeline import folders
+from vidmt.pipeline.data.corpus.aligned import AlignedPaths
 from vidmt.pipeline.data.corpus.corpus import Corpus
+from vidmt.pipeline.data.corpus.files import SplitFiles
+from vidmt.pipeline.data.corpus.films import film_files
+from vidmt.pipeline.data.corpus.locations import is_as_seen
 from vidmt.pipeline.data.corpus.split import Split
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import SPLITS, Clip, Sentence, short_hash
 from vidmt.storage.files import replacing
 
-FORMAT = 1  # raise it when a change to a reader gives another corpus from the same files
+FORMAT = 2  # raise it when a change to a reader gives another corpus from the same files
 MIN_SENTENCES = 20_000  # fewer are read in a moment
 # Some disks date files to the second, so a file this new could change again and keep its dates.
 MIN_AGE_SECONDS = 2.0
@@ -34,24 +38,29 @@ class Reading(NamedTuple):
     """A corpus, with what else its reading found."""
 
     corpus: Corpus
-    paths: dict[str, bool]  # whether each exists, which decided the clips' locations
+    # What the `Locator` saw, which decided the clips' locations.
+    paths: dict[str, bool]
+    folders: dict[str, str]
     warning: str | None
 
 
 class CorpusCache:
     """Make it before `files` are read, so that a change to them meanwhile is noticed."""
 
-    def __init__(self, workspace: Workspace, files: list[Path]) -> None:
+    def __init__(self, workspace: Workspace, files: dict[str, SplitFiles]) -> None:
         self._root, self._time = workspace.root, time.time()
         # The splits' own settings may be signed URLs, so their files stand for them.
-        settings = workspace.config.corpus.model_dump(exclude={*SPLITS})
-        given = [type(getattr(workspace.config.corpus, split)).__name__ for split in SPLITS]
-        self._name = f"{short_hash([settings, given, [*map(workspace.portable, files)]])}.cache"
+        settings = workspace.config.corpus.model_dump(exclude={*SPLITS, "sets"})
+        given = json.dumps(files, default=workspace.portable)
+        self._name = f"{short_hash([settings, given])}.cache"
+        watched: list[Path] = []
         self._statuses = []
         with suppress(OSError):  # the reader says what is wrong
-            self._statuses = [file.stat() for file in files]
+            watched = [file for each in files.values() for file in _watched(each)]
+            self._statuses = [file.stat() for file in watched]
         stamps = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in self._statuses]
-        self._key = short_hash([FORMAT, version("vidmt"), str(self._root), stamps], 32)
+        names = [*map(str, [self._root, *watched])]
+        self._key = short_hash([FORMAT, version("vidmt"), names, stamps], 32)
 
     def load(self, read_train: Callable[[str], list[Sentence]]) -> Reading | None:
         """`read_train` gives the training sentences that have a digest."""
@@ -63,9 +72,9 @@ class CorpusCache:
         if header != self._header(body):
             return None
         saved = json.loads(body)
-        if any(os.path.exists(path) != found for path, found in saved["paths"].items()):  # noqa: PTH110
+        if not is_as_seen(saved["paths"], saved["folders"]):
             return None
-        return Reading(_decode(saved, read_train), saved["paths"], saved["warning"])
+        return Reading(**saved | {"corpus": _decode(saved["corpus"], read_train)})
 
     def save(self, reading: Reading) -> None:
         """Nothing is lost if this fails, as it does in a read-only workspace."""
@@ -77,7 +86,7 @@ class CorpusCache:
             or not os.access(self._root, os.W_OK)
         ):
             return
-        saved = _encode(corpus) | {"paths": reading.paths, "warning": reading.warning}
+        saved = reading._asdict() | {"corpus": _encode(corpus)}
         body = json.dumps(saved, separators=(",", ":")).encode()
         mode = reduce(and_, (each.st_mode for each in self._statuses), 0o666) | 0o600
         with suppress(OSError):
@@ -90,6 +99,12 @@ class CorpusCache:
 
     def _header(self, body: bytes) -> bytes:
         return f"{self._key} {sha256(body).hexdigest()}".encode()
+
+
+def _watched(files: SplitFiles) -> list[Path]:
+    if isinstance(files, AlignedPaths):
+        return files.files
+    return film_files(files) if files.is_dir() else [files]
 
 
 def _encode(corpus: Corpus) -> dict[str, Any]:
@@ -106,7 +121,11 @@ def _decode(saved: dict[str, Any], read_train: Callable[[str], list[Sentence]]) 
     # `Clip._make` does the same at half the speed.
     clips = map(tuple.__new__, repeat(Clip), zip(*saved["clips"], strict=True))
     ids, size, sample, digest = saved["train"]
-    train = Split(ids, size, [*map(Sentence._make, sample)], digest, partial(read_train, digest))
-    others = {name: Split.of([*map(Sentence._make, r)]) for name, r in saved["others"].items()}
+    train = Split(ids, size, _sentences(sample), digest, partial(read_train, digest))
+    others = {name: Split.of(_sentences(rows)) for name, rows in saved["others"].items()}
     by_id = dict(zip(saved["clips"][0], clips, strict=True))
     return Corpus(by_id, {"train": train} | others, overlap=saved["overlap"])
+
+
+def _sentences(rows: list[list[Any]]) -> list[Sentence]:
+    return [Sentence._make((*row[:4], tuple(row[4]), row[5])) for row in rows]

@@ -24,6 +24,7 @@ USUAL_NAMES = {
         "translation",
         "reference",
     ],
+    "contrast": ["contrast"],
     "path": ["path", "video_path file_path video_file clip_path", "file file_name"],
     "url": ["url", "video_url youtube_url", "link"],
     "start": ["start", f"{TIME_NAMES.format('start')} clip_start begin begin_time"],
@@ -41,8 +42,12 @@ class Columns:
 
     def __init__(self, settings: CorpusSettings) -> None:
         self.settings = settings
-        self._given = {str(column): name for column, name in settings.columns.items()}
-        self._ranks = {column: self._ranked_names(column) for column in USUAL_NAMES}
+        self._given = {  # further references are "target[1]" and so on
+            f"{column}[{at}]" if at else column: name
+            for column, names in settings.columns.items()
+            for at, name in enumerate([names] if isinstance(names, str) else names)
+        }
+        self._ranks = {name: self._ranked_names(name) for name in USUAL_NAMES | self._given}
         self._seen: set[str] = set()
         self._unread: dict[str, Path] = {}
 
@@ -50,14 +55,18 @@ class Columns:
         keys = {*map(_key, names)}
         return not any(keys.isdisjoint(self._ranks[column]) for column in ("clip", "source"))
 
-    def positions(self, header: Sequence[str], file: Path) -> dict[str, int]:
-        """Where in a row each of our columns is."""
+    def positions(self, file: Path, header: Sequence[str], keyed: bool = False) -> dict[str, int]:
+        """Where in a row each of our columns is. A `keyed` row has its clip's id outside it."""
         keys = [*map(_key, header)]
         self._seen.update(keys)
         positions = {}
         for column, ranks in self._ranks.items():
             best = min((ranks[key] for key in keys if key in ranks), default=-1)
             found = [at for at, key in enumerate(keys) if ranks.get(key) == best]
+            if column == "clip" and keyed:
+                continue
+            if column == "clip" and sorted(keys[at] for at in found) == ["clipid", "videoid"]:
+                positions["video"], found = keys.index("videoid"), [keys.index("clipid")]
             if len(found) > 1:
                 names = " and ".join(repr(header[at].strip()) for at in found)
                 raise VidmtError(
@@ -95,7 +104,7 @@ class Columns:
         taken = {*map(_key, self._given.values())}
         ranks = {
             _key(name): rank
-            for rank, names in reversed([*enumerate(USUAL_NAMES[column], start=1)])
+            for rank, names in reversed([*enumerate(USUAL_NAMES.get(column, []), start=1)])
             for name in names.format(code=code, language=LANGUAGES.get(code, code)).split()
             if _key(name) not in taken
         }

@@ -1,9 +1,11 @@
 """A corpus as the steps use it."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from vidmt.pipeline.data.corpus.split import Split
+from vidmt.pipeline.data.video.suffixes import media_stem
 from vidmt.records import Clip, Sentence
 
 
@@ -21,6 +23,12 @@ class Corpus:
     def sentences(self) -> dict[str, list[Sentence]]:
         """By split. This reads all splits, so a step takes only the one it needs from `splits`."""
         return {name: split.sentences for name, split in self.splits.items()}
+
+    def ids_by_stem(self) -> dict[str, str]:
+        """`{"test_0": "test_0.mp4"}`, for each id that is a file's name and alone has that stem."""
+        stems = {clip: stem for clip in self.clips if (stem := media_stem(clip))}
+        taken = Counter([*stems.values(), *self.clips])
+        return {stem: clip for clip, stem in stems.items() if taken[stem] == 1}
 
     def limited(self, limit: int | None) -> "Corpus":
         """The first `limit` clips of each split."""

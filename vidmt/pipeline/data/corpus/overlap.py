@@ -8,6 +8,7 @@ from vidmt.errors import VidmtError, some
 from vidmt.pipeline.data.corpus.corpus import Corpus
 from vidmt.pipeline.data.corpus.split import Split
 from vidmt.pipeline.data.corpus.videos import by_source_video, source_video
+from vidmt.pipeline.data.video.suffixes import media_stem
 from vidmt.records import Clip
 
 MAX_SHARED = 0.5  # of the shorter clip; neighbouring subtitles often overlap by a moment
@@ -30,16 +31,26 @@ def find_overlap(clips: dict[str, Clip], splits: dict[str, Split]) -> dict[str, 
     Two clips also count as one if they have different ids and show the same seconds of one video.
     """
     train = {clip: clips[clip] for clip in splits["train"].clips}
+    file_names = {stem: clip for clip in train if (stem := media_stem(clip))}
+
+    def same_file(clip: Clip) -> str | None:
+        """`a` finds the file that `a.jpg` names."""
+        if not clip.location and clip.id in file_names:
+            return file_names[clip.id]
+        bare = train.get(media_stem(clip.id) or "")
+        return bare.id if bare and not bare.location else None
 
     def shared(held_out: list[str]) -> list[str]:
         others = [clips[clip] for clip in held_out if clip not in train]
         same_id = [clip for clip in held_out if clip in train]
-        return [*same_id, *_same_seconds(others, train.values())]
+        renamed = {clip.id: twin for clip in others if (twin := same_file(clip))}
+        twins = renamed | dict(_same_seconds(others, train.values()))
+        return [*same_id, *(f"{clip} (as {twin})" for clip, twin in twins.items())]
 
     return {name: shared(each.clips) for name, each in splits.items() if each and name != "train"}
 
 
-def _same_seconds(held_out: list[Clip], train: Iterable[Clip]) -> Iterator[str]:
+def _same_seconds(held_out: list[Clip], train: Iterable[Clip]) -> Iterator[tuple[str, str]]:
     videos = by_source_video(held_out)
     trained = by_source_video(clip for clip in train if source_video(clip) in videos)
     for video, clips in trained.items():
@@ -55,7 +66,7 @@ def _same_seconds(held_out: list[Clip], train: Iterable[Clip]) -> Iterator[str]:
                 if in_train != other_in_train and (common == inf or common > MAX_SHARED * shorter):
                     twins.setdefault(*((other, clip) if in_train else (clip, other)))
             playing.append((start, end, clip, in_train))
-        yield from (f"{clip} (as {twin})" for clip, twin in twins.items())
+        yield from twins.items()
 
 
 def _seconds(clip: Clip) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import Self
 
-from vidmt.records import Sentence
+from vidmt.records import Sentence, identities
 
 SAMPLE_SENTENCES = 1000
 SENTENCES_HASHED_AT_ONCE = 4096
@@ -52,7 +52,9 @@ class Split:
 def _digest(sentences: list[Sentence]) -> str:
     digest = hashlib.sha256()
     for start in range(0, len(sentences), SENTENCES_HASHED_AT_ONCE):
-        fields = chain.from_iterable(sentences[start : start + SENTENCES_HASHED_AT_ONCE])
+        fields = chain.from_iterable(
+            identities(sentences[start : start + SENTENCES_HASHED_AT_ONCE])
+        )
         text = "\0".join(filter(None, fields))  # only a target can be absent
         digest.update(text.encode(errors="surrogatepass") + b"\0")
     return digest.hexdigest()[:16]

@@ -1,35 +1,31 @@
-"""Corpora with a sentence pair in each row: CSV, TSV and JSON Lines."""
+"""Corpora with a sentence pair in each row: CSV, TSV, JSON Lines, and records in JSON."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from math import isnan
 from pathlib import Path
 from typing import Any
 
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.corpus.columns import Columns
-from vidmt.pipeline.data.corpus.rows import Row
+from vidmt.pipeline.data.corpus.rows import Place, Row, Where
+from vidmt.pipeline.data.corpus.times import parse_seconds
 from vidmt.pipeline.data.delimited import read_delimited
-from vidmt.redaction import redact
 from vidmt.text_files import read_lines
 
 NEEDED = "the columns 'clip' and 'source' (corpus.columns gives them other names)"
-CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d*)?)")
-# Without minutes before it, a comma before three digits may group thousands.
-SECONDS = re.compile(r"(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|0,\d+|\.\d+)(?:[eE][-+]?\d\d?)?")
 
 
 def read_table(file: Path, columns: Columns) -> Iterator[Row]:
     rows = read_delimited(file, columns.is_header, NEEDED)
-    positions = columns.positions(next(rows)[1], file)
+    positions = columns.positions(file, next(rows)[1])
     for line, cells in rows:
-        yield _row(file, f"line {line}", positions, cells)
+        yield _row(Where(file, f"line {line}"), positions, cells)
 
 
 def read_json_lines(file: Path, columns: Columns) -> Iterator[Row]:
-    positions_of = cache(lambda keys: columns.positions(keys, file))
+    reader = RecordReader(file, columns)
     for line, text in enumerate(read_lines(file), start=1):
         if not text.strip():
             continue
@@ -37,43 +33,74 @@ def read_json_lines(file: Path, columns: Columns) -> Iterator[Row]:
             record = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise VidmtError(f"{file}, line {line}: not valid JSON: {error}") from None
-        if isinstance(record, dict) and isinstance(record.get("translation"), dict):
-            record = record.pop("translation") | record  # by language, as Hugging Face has it
-        positions = positions_of(tuple(record)) if isinstance(record, dict) else {}
-        if "clip" not in positions or "source" not in positions:
-            raise VidmtError(f"{file}, line {line}: expected an object with {NEEDED}")
-        yield _row(file, f"line {line}", positions, [*record.values()])
+        yield reader.row(f"line {line}", record)
 
 
-def _row(file: Path, place: str, positions: dict[str, int], cells: Sequence[Any]) -> Row:
-    text = {}
-    for name, at in positions.items():
-        if at < len(cells) and not _is_blank(cells[at]):
-            if isinstance(cells[at], list | dict):
-                raise VidmtError(f"{file}, {place}: '{name}' must be one value")
-            text[name] = str(cells[at]).strip()
-    times = []
-    for name in ("start", "end"):
-        try:
-            times.append(_seconds(text[name]) if text.get(name) else None)
-        except ValueError:
+class RecordReader:
+    """Makes rows of a file's JSON objects, whose keys are the columns."""
+
+    def __init__(self, file: Path, columns: Columns) -> None:
+        self._file, self._language = file, columns.settings.source
+        self._positions = cache(partial(columns.positions, file))
+
+    def row(self, place: Place, record: Any, clip: str | None = None) -> Row:
+        """`clip` is the key under which the file has the record, if it has one."""
+        where, keyed = Where(self._file, place), clip is not None
+        if not isinstance(record, dict):
+            record = {}
+        elif isinstance(record.get("translation"), dict):  # by language, as Hugging Face has it
+            record = record["translation"] | {k: v for k, v in record.items() if k != "translation"}
+        positions = self._positions(tuple(record), keyed)
+        if keyed and "source" not in positions:
             raise VidmtError(
-                f"{file}, {place}: {name} is {redact(text[name])!r}; "
-                "write seconds as 83.5, 1:23.5 or 00:01:23,500"
-            ) from None
+                f"{where}: expected {clip!r} to be a clip with a sentence under "
+                f"'{self._language}' (corpus.source) or 'source'"
+            )
+        if not (keyed or ("clip" in positions and "source" in positions)):
+            raise VidmtError(f"{where}: expected an object with {NEEDED}")
+        return _row(where, positions, [*record.values()], clip)
+
+
+def _row(
+    where: Where, positions: dict[str, int], cells: Sequence[Any], clip: str | None = None
+) -> Row:
+    text, references = {}, []
+    for name, at in positions.items():
+        cell = cells[at] if at < len(cells) else None
+        if not name.startswith("target"):
+            text[name] = _text(cell, name, where)
+        elif isinstance(cell, list):
+            references += [_text(each, "target", where) for each in cell]
+        else:
+            references.append(_text(cell, "target", where))
+    start, end = (
+        parse_seconds(text[n], n, where) if text.get(n) else None for n in ("start", "end")
+    )
     location = text.get("path") or text.get("url") or None
-    clip, source, target = text.get("clip", ""), text.get("source", ""), text.get("target", "")
-    return Row(place, clip, [source], [target], location, *times)
+    clip, video = text.get("clip", "") if clip is None else clip.strip(), text.get("video")
+    if video is not None:
+        clip = _clip_of_video(clip, video, where)
+    target, *others = [*filter(None, references)] or [""]
+    sources, contrast = [text.get("source", "")], text.get("contrast") or None
+    return Row(where.place, clip, sources, [target], location, start, end, others, contrast, video)
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and isnan(value))  # as pandas leaves a gap
+def _text(cell: Any, column: str, where: Where) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, list | dict):
+        raise VidmtError(f"{where}: '{column}' must be one value")
+    is_gap = cell is None or (isinstance(cell, float) and isnan(cell))  # as pandas leaves one
+    return "" if is_gap else str(cell)
 
 
-def _seconds(text: str) -> float:
-    if clock := CLOCK.fullmatch(text):
-        hours, minutes, text = clock.groups("0")
-        return int(hours) * 3600 + int(minutes) * 60 + float(text.replace(",", "."))
-    if not SECONDS.fullmatch(text):
-        raise ValueError(text)
-    return float(text.replace(",", "."))
+def _clip_of_video(clip: str, video: str, where: Where) -> str:
+    """Beside a `video_id`, a `clip_id` counts that video's clips, or has its id in it already."""
+    if video and clip.isdecimal():
+        return f"{video}_{clip}"
+    if video and clip.startswith(video):
+        return clip
+    raise VidmtError(
+        f"{where}: expected a 'video_id', and a 'clip_id' that is a number within that video; "
+        "if one of the two names the clip alone, choose it with corpus.columns.clip"
+    )

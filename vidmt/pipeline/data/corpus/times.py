@@ -3,6 +3,7 @@
 import re
 
 from vidmt.errors import VidmtError
+from vidmt.pipeline.data.corpus.rows import Where
 from vidmt.redaction import redact
 
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d*)?)")
@@ -10,14 +11,13 @@ CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d*)?)")
 SECONDS = re.compile(r"(?:\d+(?:\.\d*|,(?!\d{3}$)\d+)?|0,\d+|\.\d+)(?:[eE][-+]?\d\d?)?")
 
 
-def parse_seconds(text: str, what: str) -> float:
-    """`what` names the value in an error, with its file and line."""
+def parse_seconds(text: str, name: str, where: Where) -> float:
     if clock := CLOCK.fullmatch(text):
         hours, minutes, text = clock.groups("0")
         return int(hours) * 3600 + int(minutes) * 60 + float(text.replace(",", "."))
     if not SECONDS.fullmatch(text):
         raise VidmtError(
-            f"{what} is {redact(text)!r}; write seconds as 83.5, 1:23.5 or 00:01:23,500"
+            f"{where}: {name} is {redact(text)!r}; write seconds as 83.5, 1:23.5 or 00:01:23,500"
         )
     return float(text.replace(",", "."))
 

@@ -1,14 +1,13 @@
 """VATEX's official JSON, and what its clip ids mean."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from vidmt.config import CorpusSettings
 from vidmt.errors import VidmtError
-from vidmt.pipeline.data.corpus.rows import Row
-from vidmt.text_files import read_text
+from vidmt.pipeline.data.corpus.rows import Place, Row
 
 CAPTION_KEYS = {"en": "enCap", "zh": "chCap"}
 PARALLEL_CAPTIONS = 5  # only the last five of ten are translations of each other
@@ -21,19 +20,18 @@ def parse_clip_id(clip: str) -> tuple[str, float, float] | None:
     return (match[1], float(match[2]), float(match[3])) if match else None
 
 
-def read_vatex(file: Path, languages: CorpusSettings) -> Iterator[Row]:
+def is_vatex(record: Any) -> bool:
+    return isinstance(record, dict) and any(key in record for key in CAPTION_KEYS.values())
+
+
+def read_vatex(
+    file: Path, records: Iterable[tuple[Place, Any]], languages: CorpusSettings
+) -> Iterator[Row]:
     if {languages.source, languages.target} != set(CAPTION_KEYS):
         raise VidmtError(f"{file}: VATEX has 'en' and 'zh'; check corpus.source and corpus.target")
     source_key, target_key = CAPTION_KEYS[languages.source], CAPTION_KEYS[languages.target]
-    try:
-        records = json.loads(read_text(file))
-    except (ValueError, RecursionError) as error:
-        raise VidmtError(f"{file}: not valid JSON: {error}") from None
-    if not isinstance(records, list):
-        raise VidmtError(f"{file}: expected VATEX's list of clips")
     seen = set()
-    for number, record in enumerate(records, start=1):
-        place = f"record {number}"
+    for place, record in records:
         try:
             clip, sources = record["videoID"].strip(), record[source_key]
             targets = record.get(target_key) or [""] * len(sources)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os.path import normpath
 
 from vidmt.records import Clip, short_hash
@@ -24,20 +24,23 @@ def source_video(clip: Clip) -> str:
     return link[1] if link else normpath(clip.location)
 
 
-def by_source_video(clips: Iterable[Clip]) -> dict[str, list[Clip]]:
-    videos = defaultdict(list)
+def by_source_video(
+    clips: Iterable[Clip], given: Mapping[str, str] | None = None
+) -> dict[str, list[Clip]]:
+    """`given` has the videos that the corpus itself names, by clip."""
+    videos, given = defaultdict(list), given or {}
     for clip in clips:
-        videos[source_video(clip)].append(clip)
+        videos[given.get(clip.id) or source_video(clip)].append(clip)
     return videos
 
 
-def choose_dev(clips: list[Clip]) -> set[str]:
+def choose_dev(clips: list[Clip], given: Mapping[str, str] | None = None) -> set[str]:
     """The clips of whole videos, or single clips if all come from one video.
 
     Clip ids decide, so neither the order of the file nor the place of the videos matters.
     """
     count = min(MAX_DEV_CLIPS, max(1, round(DEV_SHARE * len(clips))), len(clips) // 2)
-    videos = [*by_source_video(clips).values()]
+    videos = [*by_source_video(clips, given).values()]
     if len(videos) == 1:
         videos = [[clip] for clip in clips]
     videos.sort(key=lambda video: short_hash(min(video).id))

@@ -1,6 +1,7 @@
 """BLEU and chrF through sacreBLEU, with the tokeniser that suits the language."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,11 @@ def bleu_metric(language: str, effective_order: bool = False) -> BLEU:
         force=True,
         effective_order=effective_order,
     )
+
+
+def reference_streams(references: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:
+    """From each sentence's references to sacreBLEU's lists, with None where one has fewer."""
+    return [*zip_longest(*references)]
 
 
 class Scores(Result):
@@ -52,22 +58,22 @@ class Scorer:
             self._metrics["bleu_zh"] = BLEU(tokenize="zh", force=True)
         self.signatures: dict[str, str] = {}  # known once something has been scored
 
-    def score(self, pairs: Sequence[tuple[str, str]]) -> Scores | None:
-        """Takes pairs of hypothesis and reference, for sacreBLEU truncates unequal lists."""
+    def score(self, pairs: Sequence[tuple[str, Sequence[str]]]) -> Scores | None:
+        """Takes each hypothesis with its references, for sacreBLEU truncates unequal lists."""
         if not pairs:
             return None
         hypotheses, references = zip(*pairs, strict=True)
-        scores = {}
+        scores, streams = {}, reference_streams(references)
         for name, metric in self._metrics.items():
-            scores[name] = round(metric.corpus_score(hypotheses, [references]).score, 2)
+            scores[name] = round(metric.corpus_score(hypotheses, streams).score, 2)
             self.signatures[name] = str(metric.get_signature())
         return Scores(**scores, sentences=len(pairs))
 
 
 def score_files(hypotheses: Path, references: Path, language: str | None) -> FileScores:
     """Without a language, the script of the references decides on the tokeniser."""
-    pairs = [(written, wanted) for written, wanted in read_aligned_lines(hypotheses, references)]
-    scorer = Scorer(language or unspaced_language([wanted for _, wanted in pairs]) or "en")
+    pairs = [(written, [wanted]) for written, wanted in read_aligned_lines(hypotheses, references)]
+    scorer = Scorer(language or unspaced_language([wanted for _, (wanted,) in pairs]) or "en")
     if not (scores := scorer.score(pairs)):
         raise VidmtError(f"{references} holds no sentences")
     return FileScores(**dict(scores), signatures=scorer.signatures)

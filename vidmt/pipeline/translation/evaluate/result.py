@@ -16,7 +16,7 @@ class Evaluation(Result):
 
     Attributes:
         run: The run's name.
-        split: "train", "dev" or "test".
+        split: "train", "dev", "test", or the name of a further set.
         subset: How the sentences differ from the split that vidmt.toml names, if they do.
         all: Every sentence, with its video if it has one.
         missing_video: The sentences whose clip has none of the run's streams.

@@ -13,7 +13,7 @@ from vidmt.pipeline.translation.evaluate.metrics import Scorer
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation, Translations
 from vidmt.pipeline.translation.text.languages import check_languages
 from vidmt.pipeline.translation.translate.compatibility import check_languages_match, stores_for
-from vidmt.records import Clip, Sentence, short_hash
+from vidmt.records import Clip, Sentence, identities, short_hash
 from vidmt.storage.files import read_json, write_json
 from vidmt.storage.run import Run
 from vidmt.storage.store import FeatureStore
@@ -32,7 +32,7 @@ def evaluate(inputs: Inputs, run: Run, split: str | None = None) -> EvaluatedRun
         _check_unseen(inputs, run, split, clips)
     stores = stores_for(inputs.workspace, run)
     checksums = {name: store.checksums(clips) for name, store in stores.items()}
-    digest = short_hash([sentences, checksums, settings.model_dump()])
+    digest = short_hash([identities(sentences), checksums, settings.model_dump()])
 
     file = _file(inputs, run, split, sentences)
     if file.exists() and (saved := read_json(file))["inputs"] == digest:
@@ -41,7 +41,7 @@ def evaluate(inputs: Inputs, run: Run, split: str | None = None) -> EvaluatedRun
         return EvaluatedRun(run, sentences, translations, evaluation, digest)
 
     translations, scorer = _translate(inputs, run, sentences, stores), Scorer(run.spec.target)
-    references = {each.id: each.target for each in sentences if each.target}
+    references = {each.id: each.references for each in sentences if each.target}
     scores = {
         group: scorer.score([(text, references[key]) for key, text in texts.items() if references])
         for group, texts in _groups(translations).items()
@@ -70,7 +70,8 @@ def _file(inputs: Inputs, run: Run, split: str, sentences: list[Sentence]) -> Pa
     settings = inputs.config.search
     if inputs.subset(split) is None and settings == inputs.file_config.search:
         return run.evaluation(split)
-    return run.evaluation(f"{split}-{short_hash([sentences, settings.model_dump()], 8)}")
+    digest = short_hash([identities(sentences), settings.model_dump()], 8)
+    return run.evaluation(f"{split}-{digest}")
 
 
 def _check_unseen(inputs: Inputs, run: Run, split: str, clips: list[str]) -> None:

@@ -34,9 +34,13 @@ class Plan:
     stores: dict[str, FeatureStore]
     parent: Run | None  # from `training.init_from`
 
-    @property
+    @cached_property
     def train(self) -> list[Sentence]:
-        return self.splits["train"].sentences
+        """A pair for each reference of each sentence."""
+        sentences = self.splits["train"].sentences
+        return sentences + [
+            each._replace(target=text) for each in sentences for text in each.other_targets
+        ]
 
     @property
     def dev(self) -> list[Sentence]:

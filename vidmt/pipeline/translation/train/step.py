@@ -35,7 +35,9 @@ def train(plan: Plan) -> Run:
 def start(plan: Plan) -> None:
     """Writes all that a run holds before its first step."""
     source, target = _write_vocabularies(plan)
-    sizes = InputSizes(source, target, {name: plan.row_shape(name)[-1] for name in plan.stores})
+    widths = {name: plan.row_shape(name)[-1] for name in plan.stores}
+    grids = tuple(name for name, recipe in plan.spec.recipes.items() if recipe.grid)
+    sizes = InputSizes(source, target, widths, grids)
     features = {name: getattr(plan.workspace.config.features, name) for name in plan.stores}
     extractors = {name: ExtractorFiles(each.model, each.weights) for name, each in features.items()}
     description = RunDescription(spec=plan.spec, sizes=sizes, extractors=extractors)

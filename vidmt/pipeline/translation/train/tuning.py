@@ -24,7 +24,7 @@ CLIPS_AT_ONCE = 32
 def dev_bleu(system: System, data: TrainingData, beam: int = SearchSettings().beam) -> float:
     found = search([EnsembleMember(system, data.dev, data.stores)], SearchSettings(beam=beam))
     texts = [best.text for best, *_ in found]
-    return bleu_metric(data.language).corpus_score(texts, [data.references]).score
+    return bleu_metric(data.language).corpus_score(texts, data.references).score
 
 
 @torch.no_grad()
