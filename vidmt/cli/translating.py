@@ -19,8 +19,12 @@ def translate(
     ] = None,
     folder: Folder = HERE,
     overrides: Overrides = None,
-    input_file: Annotated[Path | None, Option("--input", help="A sentence on each line.")] = None,
-    video: Annotated[Path | None, Option(help="A video file for all the sentences.")] = None,
+    input_file: Annotated[
+        Path | None, Option("--input", help="A sentence on each line, or subtitles.")
+    ] = None,
+    video: Annotated[
+        Path | None, Option(help="A video for all the sentences, or the subtitles' film.")
+    ] = None,
     clip: Annotated[str | None, Option(help="A stored clip for all the sentences.")] = None,
     clips: Annotated[Path | None, Option(help="A clip id for each line of the input.")] = None,
     runs: Annotated[
@@ -35,7 +39,8 @@ def translate(
     split: Split = None,
     as_json: Json = False,
 ) -> None:
-    """Translate sentences, with a stored clip, a new video file or neither."""
+    """Translate sentences or subtitles, with a stored clip, a new video file or neither."""
+    from vidmt.pipeline.data.subtitles.cues import are_subtitles, parse_subtitles
     from vidmt.pipeline.translation.translate.submission import write_submission
     from vidmt.pipeline.translation.translate.translator import Translator
 
@@ -47,16 +52,25 @@ def translate(
         show(written, as_json, lambda w: print(f"Wrote {w.sentences:,} translations to {w.file}."))
         return
     sentences = text.split("\n") if text is not None else _lines(input_file)
+    name = str(input_file or "the input")
+    track = parse_subtitles(sentences, name) if are_subtitles(sentences, name) else None
+    if track:
+        sentences = [cue.text for cue in track.cues]
+    times = [(cue.start, cue.end) for cue in track.cues] if track else None
     ids = [line.strip() for line in read_lines(clips)] if clips else [clip] * len(sentences)
     if len(ids) != len(sentences):
         raise VidmtError(f"{clips} has {len(ids):,} lines, but the input has {len(sentences):,}")
-    found = translator.n_best(sentences, n_best, [video] * len(sentences), ids)
+    found = translator.n_best(sentences, n_best, [video] * len(sentences), ids, times)
     if as_json:
         rows = [
             {"source": source, "translation": each[0].text, "n_best": [e._asdict() for e in each]}
             for source, each in zip(sentences, found, strict=True)
         ]
+        if times:
+            rows = [row | {"start": s, "end": e} for row, (s, e) in zip(rows, times, strict=True)]
         show(rows, as_json, print)
+    elif n_best == 1 and track:
+        sys.stdout.write(track.with_texts([best.text for best, *_ in found]))
     elif n_best == 1:
         sys.stdout.writelines(best.text + "\n" for best, *_ in found)
     else:

@@ -10,16 +10,17 @@ from pydantic import JsonValue
 from vidmt.config import Config
 from vidmt.config_file import changed, overridden
 from vidmt.errors import VidmtError, some
-from vidmt.pipeline.features.extract.files import add_videos
+from vidmt.pipeline.features.extract.files import add_segments
 from vidmt.pipeline.features.extract.step import extract
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import FEATURES, Features
+from vidmt.records import FEATURES, Features, Segment
 from vidmt.storage.store import FeatureStore
 
 ON_THIS_MACHINE: dict[str, JsonValue] = {
     "storage.features": None,
     "extraction.cluster": None,
     "extraction.processes": 1,
+    "videos.local_files": "whole",  # times count from the file's start, however short it is
 }
 
 
@@ -38,7 +39,8 @@ def extract_features(video: Path | str, feature: str, overrides: Sequence[str] =
         VidmtError: If the video cannot be decoded, or the model cannot be loaded.
     """
     with scratch_workspace(overridden(Config(), overrides), Path.cwd()) as scratch:
-        return extract_all(scratch, {"video": Path(video).resolve()}, [feature])[feature]["video"]
+        whole = Segment(str(Path(video).resolve()))
+        return extract_all(scratch, {"video": whole}, [feature])[feature]["video"]
 
 
 @contextmanager
@@ -57,17 +59,19 @@ def scratch_workspace(config: Config, base: Path) -> Iterator[Workspace]:
 
 
 def extract_all(
-    scratch: Workspace, videos: Mapping[str, Path], features: list[str]
+    scratch: Workspace, segments: Mapping[str, Segment], features: list[str]
 ) -> dict[str, FeatureStore]:
-    """Each feature's store, with every one of the videos under its key."""
+    """Each feature's store, with the segments under their keys.
+
+    Every file must give features, though some of its segments may not, as those past its end.
+    """
     for feature in features:
         if scratch.recipe(feature).imported:
             raise VidmtError(f"features.{feature}.model is imported, so vidmt cannot compute it")
-    extract(scratch, add_videos(scratch, videos), features)
+    extract(scratch, add_segments(scratch, segments), features)
     stores = {name: scratch.store(scratch.recipe(name).name) for name in features}
-    failed = [
-        str(path) for key, path in videos.items() if any(key not in s for s in stores.values())
-    ]
+    done = {each.path for key, each in segments.items() if all(key in s for s in stores.values())}
+    failed = sorted({each.path for each in segments.values()} - done)
     if failed:
         raise VidmtError(f"no features could be extracted from {some(failed)}")
     return stores

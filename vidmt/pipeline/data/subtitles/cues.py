@@ -23,7 +23,7 @@ from vidmt.text_files import read_lines
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 OTHER_FORMATS = {"microdvd", "mpl2", "sami", "ttml", "whisper_jax"}  # as pysubs2 calls them
 MAX_CUES = 100_000
-MAX_CUE_CHARACTERS = 20_000  # with its styling
+MAX_CUE_CHARACTERS, MAX_STYLED_CHARACTERS = 2000, 20_000
 
 TIME = r"(?:\d{1,4}:){1,2}\d\d?[.,]\d{1,3}"
 TIMING = re.compile(rf"\s*{TIME}(?:\s*[-–— ]{{1,3}}>\s*|,){TIME}")
@@ -99,12 +99,13 @@ def parse_subtitles(lines: Sequence[str], name: str) -> Subtitles:
         event = entry.event
         if count > MAX_CUES:
             raise VidmtError(f"{name}: over the limit of {MAX_CUES:,} cues in a file")
-        if len(event.text) > MAX_CUE_CHARACTERS:
+        too_long = len(event.text) > MAX_STYLED_CHARACTERS
+        if too_long or len(text := plain_text(event.text, format_ == "ass")) > MAX_CUE_CHARACTERS:
             raise VidmtError(
-                f"{name}, line {entry.line}: the cue is over the limit of "
-                f"{MAX_CUE_CHARACTERS:,} characters"
+                f"{name}, line {entry.line}: the cue is over the limit of {MAX_CUE_CHARACTERS:,} "
+                f"characters, or {MAX_STYLED_CHARACTERS:,} with its styling"
             )
-        if text := plain_text(event.text, format_ == "ass"):
+        if text:
             cues.append(Cue(max(event.start, 0) / 1000, event.end / 1000, text, entry.line))
             entries.append(entry)
     if not cues:

@@ -11,7 +11,7 @@ from vidmt.pipeline.data.sources.fetch import start_fetching
 from vidmt.pipeline.data.sources.local import files_under
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
-from vidmt.records import LOOSE, Clip
+from vidmt.records import LOOSE, Clip, Segment
 from vidmt.storage.ledger import Download, State
 
 
@@ -35,15 +35,21 @@ def find_videos(workspace: Workspace, paths: Iterable[Path]) -> dict[str, Path]:
 
 def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
     """Check the files and enter them in the ledger; give the clips of those that are valid."""
+    return add_segments(workspace, {name: Segment(str(path)) for name, path in videos.items()})
+
+
+def add_segments(workspace: Workspace, segments: Mapping[str, Segment]) -> list[Clip]:
+    """As `add_videos`. A segment with an end is those seconds of its file."""
+    videos = {name: Path(segment.path) for name, segment in segments.items()}
     with (
         workspace.exclusive("features"),
         workspace.ledger() as ledger,
         start_fetching(workspace, ledger) as fetching,
     ):
         known = ledger.clips()
-        clips = {name: known.get(name, Clip(name, LOOSE)) for name in videos}
+        clips = {name: known.get(name) or _clip(name, each) for name, each in segments.items()}
         offers = [
-            (clips[name], [Candidate(path)])
+            (clips[name], [Candidate(path, named_as_whole=segments[name].end is not None)])
             for name, path in videos.items()
             if not _unchanged(fetching, clips[name], path)
         ]
@@ -53,11 +59,19 @@ def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
         ledger.add_clips(clips.values())
         fetching.record(_with_source(fetching, outcome) for outcome in outcomes)
     failures = {each.clip: each.message or "" for each in outcomes if each.state != State.DONE}
+    # A film that is too short fails for each of its last cues: the first says it all.
+    first: dict[Path, str] = {}
+    for name in filter(failures.__contains__, clips):
+        first.setdefault(videos[name], failures[name])
     if len(failures) == len(clips):
-        raise VidmtError(some([*failures.values()], separator="\n"))
-    for message in failures.values():
+        raise VidmtError(some([*first.values()], separator="\n"))
+    for message in first.values():
         log.warning(f"Passing over {message}")
     return [clip for name, clip in clips.items() if name not in failures]
+
+
+def _clip(name: str, segment: Segment) -> Clip:
+    return Clip(name, LOOSE, None if segment.end is None else segment.start, segment.end)
 
 
 def _unchanged(fetching: Fetching, clip: Clip, path: Path) -> bool:

@@ -8,6 +8,8 @@ from vidmt.config_file import changed
 from vidmt.errors import VidmtError, some
 from vidmt.models.hardware import choose_device
 from vidmt.pipeline.data.corpus.rows import check_length
+from vidmt.pipeline.data.corpus.times import widen
+from vidmt.pipeline.data.subtitles.cues import read_subtitles
 from vidmt.pipeline.features.standalone import extract_all, scratch_workspace
 from vidmt.pipeline.translation.batches import Example, Stores, available
 from vidmt.pipeline.translation.translate.compatibility import extraction_settings, stores_for
@@ -15,10 +17,11 @@ from vidmt.pipeline.translation.translate.search import EnsembleMember, Translat
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
-from vidmt.records import Sentence
+from vidmt.records import Segment, Sentence
 from vidmt.storage.run import Run
 
 Name = str | Path
+Seconds = tuple[float, float]  # a start and an end
 
 
 class Translator:
@@ -59,6 +62,7 @@ class Translator:
         sentences: Sequence[str],
         videos: Sequence[Name | None] | None = None,
         clips: Sequence[str | None] | None = None,
+        times: Sequence[Seconds | None] | None = None,
     ) -> list[str]:
         """Translates sentences, with or without video.
 
@@ -66,11 +70,27 @@ class Translator:
             sentences: The source sentences. A blank one stays blank.
             videos: A video file or None for each. The run's own recipes extract its features.
             clips: Instead, the id of a stored clip or None for each.
+            times: For each, a start and an end in its video file, in seconds, or None for all of
+                the file. They are widened to `corpus.context_seconds`.
 
         Returns:
             A translation for each sentence.
         """
-        return [best.text for best, *_ in self.n_best(sentences, 1, videos, clips)]
+        return [best.text for best, *_ in self.n_best(sentences, 1, videos, clips, times)]
+
+    def translate_subtitles(self, subtitles: Name, video: Name | None = None) -> str:
+        """Translates each cue of a subtitle file, with its own seconds of the film.
+
+        Args:
+            subtitles: A SubRip, WebVTT or SubStation file.
+            video: The film. Without it, the cues are translated from their text alone.
+
+        Returns:
+            The file's content, with translations in place of the cues' text.
+        """
+        track = read_subtitles(Path(subtitles))
+        texts, times = [cue.text for cue in track.cues], [cue[:2] for cue in track.cues]
+        return track.with_texts(self.translate(texts, [video] * len(texts), times=times))
 
     def n_best(
         self,
@@ -78,6 +98,7 @@ class Translator:
         n: int,
         videos: Sequence[Name | None] | None = None,
         clips: Sequence[str | None] | None = None,
+        times: Sequence[Seconds | None] | None = None,
     ) -> list[list[Translation]]:
         """Gives several translations of each sentence.
 
@@ -86,13 +107,14 @@ class Translator:
             n: How many translations to give at most. The beam widens to that if it must.
             videos: As for `translate`.
             clips: As for `translate`.
+            times: As for `translate`.
 
         Returns:
             For each sentence, pairs of text and score, best first.
         """
         if isinstance(sentences, str):
             raise VidmtError("pass a list of sentences, even for one")
-        for kind, given in {"videos": videos, "clips": clips}.items():
+        for kind, given in {"videos": videos, "clips": clips, "times": times}.items():
             if given is not None and (isinstance(given, str) or len(given) != len(sentences)):
                 raise VidmtError(f"{kind} must be a list with an item for each of the sentences")
         if videos and clips and any(videos) and any(clips):
@@ -103,11 +125,22 @@ class Translator:
             ids = clips or [None] * len(sentences)
             return self._search(sentences, n, ids, self._stored({clip for clip in ids if clip}))
 
-        paths = [Path(video).resolve() if video else None for video in videos]
-        keys = {path: str(number) for number, path in enumerate(dict.fromkeys(paths)) if path}
+        segments = [*map(self._segment, videos, times or [None] * len(videos))]
+        keys = {each: f"{n:06d}" for n, each in enumerate(dict.fromkeys(segments)) if each}
+        ids = [keys[each] if each else None for each in segments]
         with ExitStack() as stack:
-            stores = self._extracted({key: path for path, key in keys.items()}, stack)
-            return self._search(sentences, n, [keys[p] if p else None for p in paths], stores)
+            stores = self._extracted({key: each for each, key in keys.items()}, stack)
+            bare = [
+                f"{seconds[0]:.1f} s"
+                for video, seconds, key in zip(videos, times or [], ids, strict=False)
+                if video and seconds and not any(available(key, each) for each in stores)
+            ]
+            if bare and any(stores):
+                log.warning(
+                    f"No frames for {len(bare):,} of the sentences, at {some(bare)}: translating "
+                    "them from the text alone."
+                )
+            return self._search(sentences, n, ids, stores)
 
     def translate_corpus(self, sentences: Sequence[Sentence]) -> list[str]:
         """Translates sentences of a corpus, each with its clip's features if they are stored.
@@ -151,8 +184,20 @@ class Translator:
             log.warning(f"No features for {some(sorted(bare))}: translating from the text alone.")
         return stores
 
-    def _extracted(self, videos: dict[str, Path], stack: ExitStack) -> list[Stores]:
+    def _segment(self, video: Name | None, seconds: Seconds | None) -> Segment | None:
+        """None where there is nothing to see, as for a cue that ends when it starts."""
+        if not video:
+            return None
+        path = str(Path(video).resolve())
+        if seconds is None:
+            return Segment(path)
+        start, end = widen(*seconds, self.workspace.config.corpus.context_seconds)
+        return Segment(path, max(start, 0.0), end) if end > max(start, 0.0) else None
+
+    def _extracted(self, segments: dict[str, Segment], stack: ExitStack) -> list[Stores]:
         """Each run's features of the videos. Runs with the same recipes share them."""
+        if not segments:
+            return [{} for _ in self.runs]
         by_recipes: dict[object, Stores] = {(): {}}
         for run in self.runs:
             if not run.recipes:
@@ -165,5 +210,5 @@ class Translator:
                         raise VidmtError(
                             f"the {name} weights or code have changed since {run.name} was trained"
                         )
-                by_recipes[recipes] = extract_all(scratch, videos, [*run.recipes])
+                by_recipes[recipes] = extract_all(scratch, segments, [*run.recipes])
         return [by_recipes[tuple(run.recipes.values())] for run in self.runs]
