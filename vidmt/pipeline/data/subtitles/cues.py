@@ -25,8 +25,8 @@ OTHER_FORMATS = {"microdvd", "mpl2", "sami", "ttml", "whisper_jax"}  # as pysubs
 MAX_CUES = 100_000
 MAX_CUE_CHARACTERS, MAX_STYLED_CHARACTERS = 2000, 20_000
 
-TIME = r"(?:\d{1,4}:){1,2}\d\d?[.,]\d{1,3}"
-TIMING = re.compile(rf"\s*{TIME}(?:\s*[-–— ]{{1,3}}>\s*|,){TIME}")
+TIME = r"(?:\d{1,4}:\d\d?:\d\d?[.,]\d{1,3}|\d\d:\d\d\.\d{3})"
+TIMING = re.compile(rf"\s*(?:{TIME}\W{{1,12}}{TIME}|\d\d?:\d\d[\d:.,]*\s*-->\s*\d\d?:\d\d)")
 CLOCK = re.compile(r"\d:\d\d")
 NUMBER = re.compile(r"[\s\ufeff]*\d+\s*")
 VTT_HEADER = re.compile(r"\s*WEBVTT\b")
