@@ -1,13 +1,13 @@
 """From a drawn film with subtitles to a corpus, and from a trained run to subtitles."""
 
 import json
-import logging
 import random
 
 import pytest
 
 import vidmt as package
 from tests.support.films import seconds_shown, subtitle_text, write_subtitles
+from tests.support.notices import record_notices
 from tests.support.videos import FPS, clock_video
 from tests.support.workspaces import pipeline_in, vidmt
 from vidmt.pipeline.translation.translate import translator as module
@@ -44,7 +44,7 @@ ONLY_ENGLISH = 7
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The Japanese track is late and in another format. Each track splits what the other does not."""
+    """The Japanese track is late and in another format. Each splits what the other does not."""
     folder = tmp_path_factory.mktemp("subtitled")
     (folder / "vidmt.toml").write_text(SETTINGS)
     clock_video(folder / "films/film.mkv", SCENES * SCENE_SECONDS)
@@ -110,17 +110,14 @@ def frames_read(monkeypatch):
     return frames
 
 
-def test_each_cue_is_translated_with_its_own_frames(folder, frames_read, tmp_path, caplog):
+def test_each_cue_is_translated_with_its_own_frames(folder, frames_read, tmp_path, monkeypatch):
     times = [(100.25, 103), (0, 2), (101, 104), (0, 2), (254, 257), (9, 9), (300, 303), (310, 312)]
     file = write_subtitles(tmp_path / "a.vtt", [(*each, "It is a red bin.") for each in times])
-    logging.getLogger("vidmt").addHandler(caplog.handler)
-    try:
-        package.Translator.load(folder).translate_subtitles(file, folder / "films/film.mkv")
-    finally:
-        logging.getLogger("vidmt").removeHandler(caplog.handler)
+    notices = record_notices(monkeypatch)
+    package.Translator.load(folder).translate_subtitles(file, folder / "films/film.mkv")
     shown = [frames_of(start, min(end, 256)) for start, end in times[:5]]
     assert frames_read == [*shown, None, None, None]
-    assert "No frames for 3 of the sentences, at 9.0 s, 300.0 s, 310.0 s" in caplog.text
+    assert "No frames for 3 of the sentences, at 9.0 s, 300.0 s, 310.0 s" in notices[-1]
 
 
 def test_short_cues_are_widened_as_in_training(folder, frames_read):

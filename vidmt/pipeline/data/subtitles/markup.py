@@ -14,7 +14,7 @@ TAG_NAME = re.compile(r"</?([a-zA-Z]+)")
 READING_AID = re.compile(r"<(r[tp])\b[^<>]*>[^<]*(?:</\1>)?")  # furigana
 ENTITY = re.compile(r"&#?\w+;")
 OVERRIDE_BLOCK = re.compile(r"(\{[^{}]*\})")
-OVERRIDE = re.compile(r"\\(fn|r|\d?[a-zA-Z]+)(?:\([^)]*\)|[^\\}]*)")
+OVERRIDE = re.compile(r"\\(fn|r|\d?[a-zA-Z]+)(?:\((?:[^()]|\([^()]*\))*\)|[^\\}]*)")
 INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 SPACES = re.compile("[ \t\xa0]+")
 

@@ -42,8 +42,8 @@ class Synced(NamedTuple):
 
 def synchronize(track: Sequence[Cue], reference: Sequence[Cue]) -> Synced:
     """Both are in order of time, and neither is empty."""
-    edges = np.array([cue[:2] for cue in track])
-    fixed = np.sort([cue[:2] for cue in reference], axis=0)
+    edges = np.array([cue[:2] for cue in track], float)
+    fixed = np.sort(np.array([cue[:2] for cue in reference], float), axis=0)
     rate = _rate(edges, fixed)
     edges = edges * rate
     offsets = _candidates(edges, fixed)
