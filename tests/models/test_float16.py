@@ -144,6 +144,7 @@ def test_no_step_waits_for_a_value(feature, frames):
     settings = {"model": "resnet18"} if feature == "appearance" else {"size": 32}
     extractor = runner(feature, weights="random", **settings).extractor.to("meta")
     samples = torch.empty(3, frames, 32, 32, 3, dtype=torch.uint8, device="meta")
+    samples = extractor.preprocess(samples) if feature == "appearance" else samples
     assert len(extractor(samples)["values"]) == 3
 
 

@@ -13,10 +13,11 @@ from pydantic import JsonValue
 from vidmt.config import Config
 from vidmt.config_file import CONFIG_NAME, changed, load_config
 from vidmt.errors import VidmtError, unknown
+from vidmt.models.extractors.hub import is_transformers
 from vidmt.models.plugins import is_plugin, source_digest
 from vidmt.pipeline import folders
 from vidmt.progress import log
-from vidmt.records import FEATURES, Recipe
+from vidmt.records import FEATURES, Recipe, short_hash
 from vidmt.storage import ownership
 from vidmt.storage.bulk import without_garbage_collection
 from vidmt.storage.database import revision
@@ -146,13 +147,19 @@ class Workspace:
             raise unknown("feature", feature, FEATURES)
         if feature not in self._recipes:  # hashing a weights file takes a moment
             settings = getattr(self.config.features, feature)
-            recipe = Recipe(feature, settings.model)
+            recipe = Recipe(feature, settings.model, grid=getattr(settings, "grid", None))
             if not recipe.imported:
                 fields = settings.model_dump() | {"weights": self._identify(settings.weights)}
                 if settings.frames:
                     del fields["fps"]
-                if (local := self.path(settings.model)).is_file():  # a detectron2 config
+                own_size = feature == "motion" and is_transformers(settings.model)
+                if own_size and "size" not in settings.model_fields_set:
+                    del fields["size"]
+                local = local_model(self.root, settings.model)
+                if local and local.is_file():  # a detectron2 config
                     fields["model"] = f"{local.name}@{short_digest(local)}"
+                elif local and feature != "objects":  # a DETR's stores are named by its path
+                    fields["model"] = f"./{local.name}@{_folder_digest(local)}"
                 elif is_plugin(settings.model):
                     fields["code"] = source_digest(settings.model)
                 recipe = Recipe(feature, **fields)
@@ -248,6 +255,18 @@ class Workspace:
             if is_remote(self.stores):
                 ownership.claim(self.stores, folders.IDENTITY.find(self.root))
             yield
+
+
+def local_model(base: Path, setting: str) -> Path | None:
+    """The config file, or the folder of a Hugging Face model, that a `model` setting names."""
+    path = base / Path(setting).expanduser()
+    is_folder = "/" in setting and (path / "config.json").is_file()
+    return path if is_folder or path.is_file() else None
+
+
+def _folder_digest(folder: Path) -> str:
+    files = [file for file in folder.iterdir() if file.suffix in (".json", ".safetensors", ".bin")]
+    return short_hash({file.name: short_digest(file) for file in files}, 16)
 
 
 def open_features(

@@ -22,6 +22,7 @@ class PartSeries:
     """
 
     _arrays: list[str] | None  # of the open part
+    label_names: list[str] | None = None  # known once the extractor has loaded
 
     def __init__(
         self, store: Path, recipe: Recipe, min_clips: int, deliver: Callable[[SealedPart], None]
@@ -61,7 +62,7 @@ class PartSeries:
             part = self._part
             self._begin_part()
             if part.clips:
-                self._deliver(part.seal())
+                self._deliver(part.seal(self.label_names))
                 self._delivered += len(part.clips)
 
     def _begin_part(self) -> None:

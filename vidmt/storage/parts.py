@@ -35,6 +35,7 @@ class Part:
             attributes = read_json(folder / METADATA)["attributes"]
             self.arrays: list[str] = attributes["arrays"]
             self.clips: dict[str, list | None] = attributes["clips"]  # None withdraws a clip
+            self.label_names: list[str] | None = attributes.get("label_names")
             valid = attributes["checksum"] == short_hash([self.arrays, self.clips])
         except (LookupError, TypeError):
             valid = False

@@ -73,6 +73,11 @@ class FeatureStore(Mapping[str, Features]):
     def __getitem__(self, clip: str) -> Features:
         return Features(**{array: self.read(clip, array) for array in self._part_of(clip).arrays})
 
+    @property
+    def label_names(self) -> list[str] | None:
+        """The name of each of a detector's labels, by its number. None if they are not known."""
+        return next((part.label_names for part in reversed(self.parts) if part.label_names), None)
+
     def without(self, clips: Collection[str]) -> Self:
         """A view in which these clips count as never stored."""
         view, hidden = copy(self), set(clips)

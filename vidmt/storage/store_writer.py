@@ -30,6 +30,7 @@ class SealedPart(NamedTuple):
     name: str
     arrays: list[str]
     clips: dict[str, Entry | None]
+    label_names: list[str] | None = None
 
     def publish(self, store: Path, number_after: Callable[[int], int] = lambda n: n + 1) -> None:
         """Give the part its number and its index. One process at a time may publish."""
@@ -43,7 +44,8 @@ class SealedPart(NamedTuple):
         if self.arrays:
             move_tree(written, folder)
         digest = short_hash([self.arrays, self.clips])
-        _write_group(folder, arrays=self.arrays, clips=self.clips, checksum=digest)
+        names = {"label_names": self.label_names} if self.label_names else {}
+        _write_group(folder, arrays=self.arrays, clips=self.clips, checksum=digest, **names)
         if not is_remote(folder):
             sync(folder)
             sync(store)
@@ -84,10 +86,11 @@ class PartWriter:
         """Hide what earlier parts hold for a clip."""
         self.clips[clip] = None
 
-    def seal(self) -> SealedPart:
+    def seal(self, label_names: list[str] | None = None) -> SealedPart:
         for array in self._arrays.values():
             array.flush()
         if not is_remote(self._folder):
             for path in self._folder.rglob("*"):
                 sync(path)  # zarr does not, and the index must never outlive its data
-        return SealedPart(self._recipe, self._folder.name, list(self._arrays), self.clips)
+        arrays = list(self._arrays)
+        return SealedPart(self._recipe, self._folder.name, arrays, self.clips, label_names)

@@ -1,22 +1,27 @@
-"""Appearance: the pooled features of any timm image model."""
+"""Appearance: the pooled features, or the patches, of any timm image model."""
 
 from contextlib import nullcontext
+from math import prod
+from typing import Any
 
 import timm
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision import transforms
 from torchvision.transforms import v2
 
 from vidmt.errors import VidmtError, unknown
-from vidmt.models.extractors.base import Extractor, Normalise, Setup, stills
+from vidmt.models.extractors.base import Normalise, ResizingExtractor, Setup, stills
 from vidmt.models.extractors.checkpoints import load_checkpoint, read_checkpoint
 from vidmt.models.extractors.fusion import fuse, is_fusable
+from vidmt.models.extractors.patches import as_maps, pool_to_grid
 
 
-class Appearance(Extractor):
+class Appearance(ResizingExtractor):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         name, size = setup.recipe.model, setup.recipe.size
+        if name.startswith("timm/"):
+            name = f"hf-hub:{name}"
         if ":" not in name and not timm.is_model(name):
             raise unknown("timm model", name, timm.list_models())
         model = timm.create_model(name, pretrained=setup.pretrained, num_classes=0).eval()
@@ -43,12 +48,40 @@ class Appearance(Extractor):
         ]
         self.normalise = Normalise(data["mean"], data["std"])
         self.fused = isinstance(model, timm.models.ResNet) and is_fusable(model)
+        self.channels_last = getattr(model, "output_fmt", None) == "NHWC"
+        if setup.recipe.grid:
+            self.patches = getattr(getattr(model, "patch_embed", None), "grid_size", ())
+            model = _Unpooled(model)
         self.network = fuse(model) if self.fused else model
         self.check_bfloat16 = not self.fused  # some architectures lose much in it
 
-    def forward(self, samples: Tensor) -> dict[str, Tensor]:
+    def preprocess(self, samples: Tensor) -> Tensor:
         images = stills(samples)
         for step in self.geometry:
             images = step(images)
+        return images
+
+    def forward(self, samples: Tensor) -> dict[str, Tensor]:
         with nullcontext() if self.fused else self.autocast():
-            return {"values": self.network(self.normalise(images))}
+            values = self.network(self.normalise(samples))
+        if self.setup.recipe.grid:
+            values = pool_to_grid(self._maps(values), self.setup.recipe)
+        return {"values": values}
+
+    def _maps(self, unpooled: Tensor) -> Tensor:
+        if isinstance(unpooled, Tensor) and unpooled.dim() == 4:
+            return unpooled.movedim(-1, 1) if self.channels_last else unpooled
+        if not (isinstance(unpooled, Tensor) and 1 < prod(self.patches) <= unpooled.shape[1]):
+            raise VidmtError(
+                f"{self.setup.recipe.model} has no grid of patches; remove features.appearance.grid"
+            )
+        return as_maps(unpooled, *self.patches)
+
+
+class _Unpooled(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model.forward_features(images)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vidmt.models.extractors.convolution import FusedConvolution
+from vidmt.models.extractors.linear import FusedLinear
 from vidmt.records import Recipe
 
 
@@ -19,7 +20,7 @@ class Setup:
     Attributes:
         recipe: The feature's settings, such as `size`, `boxes` and `proposals`.
         weights: The file that the `weights` setting names; None for "pretrained" and "random".
-        config: The file that the `model` setting names, if it names one.
+        config: The file or folder that the `model` setting names, if it names one.
     """
 
     recipe: Recipe
@@ -45,11 +46,13 @@ class Extractor(nn.Module):
         float32_only: Whether `precision = "fast"` should leave the model in float32.
         check_bfloat16: Whether a first batch in bfloat16 is compared with float32, as one in
             float16 always is.
+        label_names: For objects, the name of each class, by its number. The store keeps them.
     """
 
     input_pixels = 224 * 224
     float32_only = False
     check_bfloat16 = True
+    label_names: Sequence[str] | None = None
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
@@ -64,10 +67,11 @@ class Extractor(nn.Module):
                 objects get one whole frame a sample, and motion gets eight, cropped to `size`.
 
         Returns:
-            The values, [samples, width], or [samples, boxes, width] for objects. Objects may
-            instead give a mapping with "values" and any of "boxes" [samples, boxes, 4] (x1, y1,
-            x2, y2 as fractions of the frame), "scores" and "labels" (both [samples, boxes]; the
-            label -1 marks an empty slot).
+            The values, [samples, width], or [samples, boxes, width] for objects, or
+            [samples, grid * grid, width] if the recipe has a `grid`. Objects may instead give a
+            mapping with "values" and any of "boxes" [samples, boxes, 4] (x1, y1, x2, y2 as
+            fractions of the frame), "scores" and "labels" (both [samples, boxes]; the label -1
+            marks an empty slot).
         """
         raise NotImplementedError(f"{type(self).__name__} has no `forward` method")
 
@@ -91,8 +95,18 @@ class Extractor(nn.Module):
         """
         self._autocast_dtype = dtype
         for layer in self.modules():
-            if isinstance(layer, FusedConvolution):
+            if isinstance(layer, FusedConvolution | FusedLinear):
                 layer.set_dtype(dtype)
+
+
+class ResizingExtractor(Extractor):
+    """One whose network takes a single shape, so that frames of any size can share a batch.
+
+    Its `forward` is given what `preprocess` returns.
+    """
+
+    def preprocess(self, samples: Tensor) -> Tensor:
+        raise NotImplementedError
 
 
 class Normalise(nn.Module):

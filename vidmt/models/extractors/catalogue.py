@@ -7,6 +7,7 @@ import torch
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.base import Extractor, Setup
 from vidmt.models.extractors.failures import describe
+from vidmt.models.extractors.hub import is_transformers
 from vidmt.models.plugins import import_class, is_plugin
 from vidmt.records import Recipe
 
@@ -16,9 +17,9 @@ def extractor_class(recipe: Recipe) -> type[Extractor]:
     if is_plugin(name):
         return import_class(name, Extractor)
     if recipe.feature == "appearance":
-        home = "appearance:Appearance"
+        home = "image_encoder:ImageEncoder" if is_transformers(name) else "appearance:Appearance"
     elif recipe.feature == "motion":
-        home = "motion:Motion"
+        home = "video_encoder:VideoEncoder" if is_transformers(name) else "motion:Motion"
     elif ".yaml" in name:
         home = "detectron:Detectron"
     else:

@@ -3,17 +3,14 @@
 It runs in float32 even in `fast`: in bfloat16 some of its rows fall to a cosine of 0.85.
 """
 
-from typing import Any
-
 import torch
 import transformers
 from torch import Tensor
 from torchvision.ops import box_convert
 
-from vidmt.errors import VidmtError, some
 from vidmt.models.extractors.base import Extractor, Setup, stills
-from vidmt.models.extractors.checkpoints import read_checkpoint
 from vidmt.models.extractors.fusion import fuse
+from vidmt.models.extractors.pretrained import load_config, load_model, load_processor
 from vidmt.models.extractors.regions import best_regions, long_side
 
 
@@ -22,13 +19,12 @@ class Detr(Extractor):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        size, name = setup.recipe.size or 0, setup.recipe.model
+        size, config = setup.recipe.size or 0, load_config(setup)
         self.input_pixels = size * long_side(size)
-        self.processor = transformers.AutoImageProcessor.from_pretrained(name)
+        self.processor = load_processor(transformers.AutoImageProcessor, setup)
         self.size = {"shortest_edge": size, "longest_edge": long_side(size)}
-        self.model = _load_model(name, setup).eval()
+        self.model = load_model(transformers.AutoModelForObjectDetection, setup, config)
+        self.label_names = [config.id2label.get(n, "N/A") for n in range(config.num_labels)]
         if self.model.config.model_type == "detr" and hasattr(
             self.model.model.backbone.model, "conv1"
         ):
@@ -52,23 +48,3 @@ class Detr(Extractor):
         values = found.last_hidden_state[:, -boxes.shape[1] :]
         mask = torch.ones_like(boxes[..., 0], dtype=torch.bool)
         return best_regions(values, boxes, probabilities, mask, self.setup.recipe.boxes or 0)
-
-
-def _load_model(name: str, setup: Setup) -> Any:
-    automatic = transformers.AutoModelForObjectDetection
-    if setup.pretrained:
-        model, report = automatic.from_pretrained(name, output_loading_info=True)
-    else:
-        model = automatic.from_config(transformers.AutoConfig.from_pretrained(name))
-        if not setup.weights:
-            return model
-        # Through `from_pretrained`, which knows the names that older checkpoints use.
-        model, report = type(model).from_pretrained(
-            None,
-            config=model.config,
-            state_dict=read_checkpoint(setup.weights),
-            output_loading_info=True,
-        )
-    if report["missing_keys"]:
-        raise VidmtError(f"{setup.weights or name} lacks {some(sorted(report['missing_keys']), 3)}")
-    return model

@@ -67,6 +67,9 @@ class FasterRcnn(Extractor):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         model = build_detector(setup)
+        coco = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
+        if model.roi_heads.box_predictor.cls_score.out_features == len(coco):
+            self.label_names = coco
         self.size = setup.recipe.size or 0
         self.input_pixels = self.size * long_side(self.size)
         self.normalise = Normalise(model.transform.image_mean, model.transform.image_std)

@@ -3,6 +3,7 @@
 They are private to torch. Only this file calls them, and only after `works` has tried them.
 """
 
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import product
 from typing import Any
@@ -12,6 +13,8 @@ from torch import Tensor
 
 from vidmt.models.extractors.plain import Geometry, PlainKernel
 from vidmt.progress import log
+
+TYPICAL_TOKENS = 2048  # of a batch; oneDNN lays weights out to suit it
 
 
 class OneDnnKernel(PlainKernel):
@@ -34,14 +37,34 @@ class OneDnnKernel(PlainKernel):
         return kernels._convolution_pointwise.binary(inputs, self.prepare(residual), *rest)
 
 
+def pack_linear(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight, TYPICAL_TOKENS)
+
+
+def linear(inputs: Tensor, packed: Tensor, bias: Tensor | None, gelu: str | None) -> Tensor:
+    """`gelu` is the `approximate` of a GELU that follows."""
+    activation: tuple[Any, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
+    return torch.ops.mkldnn._linear_pointwise.default(inputs, packed, bias, *activation)
+
+
 @cache
 def works() -> bool:
-    """Whether this torch has the kernels, and each gives what the public operations give."""
+    """Whether this torch has the convolutions, and each gives what the public operations give."""
+    return _passes(_compare, product((2, 3), (False, True), ("none", "add", "overwrite")))
+
+
+@cache
+def linear_works() -> bool:
+    return _passes(_compare_linear, [(None,), ("none",), ("tanh",)])
+
+
+def _passes(compare: Callable[..., None], cases: Iterable[tuple]) -> bool:
     if not torch.backends.mkldnn.is_available():
         return False
     try:
-        for axes, relu, use in product((2, 3), (False, True), ("none", "add", "overwrite")):
-            _compare(axes, relu, use)
+        with torch.autocast("cpu", enabled=False):
+            for case in cases:
+                compare(*case)
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         log.warning(f"This torch's fused CPU kernels failed ({cause}); using the plain ones.")
@@ -63,4 +86,15 @@ def _compare(axes: int, relu: bool, residual_use: str) -> None:
         for kernel in (PlainKernel, OneDnnKernel)
     )
     if not torch.allclose(plain, fused, atol=1e-3):
+        raise ValueError("they give other values")
+
+
+def _compare_linear(gelu: str | None) -> None:
+    generator = torch.Generator().manual_seed(0)
+    inputs, weight, bias = (
+        torch.randn(shape, generator=generator) for shape in ([2, 3, 4], [5, 4], [5])
+    )
+    plain = torch.nn.functional.linear(inputs, weight, bias)
+    plain = torch.nn.functional.gelu(plain, approximate=gelu) if gelu else plain
+    if not torch.allclose(plain, linear(inputs, pack_linear(weight), bias, gelu), atol=1e-5):
         raise ValueError("they give other values")

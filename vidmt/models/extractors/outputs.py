@@ -26,14 +26,15 @@ MIN_SHARED_BOXES = 0.5  # rounding reorders boxes whose scores nearly tie
 def as_stored(returned: Any, samples: int, recipe: Recipe) -> Outputs:
     """An extractor's result in a store's number formats, or an error that says what is wrong."""
     outputs = dict(returned) if isinstance(returned, Mapping) else {"values": returned}
-    if problem := _problem(outputs, samples, recipe.feature):
+    if problem := _problem(outputs, samples, recipe):
         raise VidmtError(f"{recipe.model} {problem}")
     return {
         name: outputs[name].to(dtype) for name, dtype in STORED_DTYPES.items() if name in outputs
     }
 
 
-def _problem(outputs: dict, samples: int, feature: str) -> str | None:
+def _problem(outputs: dict, samples: int, recipe: Recipe) -> str | None:
+    feature, patches = recipe.feature, recipe.grid and recipe.grid**2
     allowed = [*STORED_DTYPES] if feature == "objects" else ["values"]
     if "values" not in outputs or outputs.keys() - allowed:
         return f"returned the keys {[*outputs]}; {feature} needs 'values' and allows {allowed}"
@@ -42,7 +43,10 @@ def _problem(outputs: dict, samples: int, feature: str) -> str | None:
             return f"returned {type(output).__name__} as its {name}, not a tensor"
     shape = [*outputs["values"].shape]
     axes = ["samples", "boxes", "width"] if feature == "objects" else ["samples", "width"]
-    if len(shape) != len(axes) or shape[0] != samples or 0 in shape:
+    if patches:
+        axes.insert(1, str(patches))
+    fits = len(shape) == len(axes) and shape[0] == samples and patches in (None, shape[1])
+    if not fits or 0 in shape:
         return f"returned values of shape {shape} for {samples} samples, not [{', '.join(axes)}]"
     for name, wanted in {
         "boxes": [*shape[:2], 4],

@@ -1,10 +1,12 @@
 """Running one extractor in batches, in half precision for as long as that proves right."""
 
+from collections.abc import Iterator, Sequence
+
 import torch
 from torch import Tensor
 
 from vidmt.errors import VidmtError
-from vidmt.models.extractors.base import Extractor
+from vidmt.models.extractors.base import Extractor, ResizingExtractor
 from vidmt.models.extractors.failures import describe
 from vidmt.models.extractors.outputs import Outputs, agree, as_stored
 from vidmt.models.hardware import working_dtype
@@ -37,18 +39,24 @@ class Runner:
         self._checked = self.dtype == torch.bfloat16 and not extractor.check_bfloat16
         self._row_shapes: dict[str, list[int]] = {}
 
+    @property
+    def mixes_shapes(self) -> bool:
+        return isinstance(self.extractor, ResizingExtractor)
+
     @torch.inference_mode()
-    def __call__(self, samples: Tensor) -> Outputs:
-        batches, done = [], 0
-        while done < len(samples):
-            batch = samples[done : done + self.batch_size]
+    def __call__(self, *groups: Tensor) -> Outputs:
+        """The rows of all the groups, in order. Only a runner that `mixes_shapes` takes several."""
+        batches, done, total = [], 0, sum(map(len, groups))
+        while done < total:
+            count = min(self.batch_size, total - done)
+            slices = [*_slices(groups, done, done + count)]
             try:
-                batches.append(self._run_checked(batch))
-                done += len(batch)
+                batches.append(self._run_checked(self._batch_of(slices)))
+                done += count
             except torch.OutOfMemoryError as error:
-                if len(batch) == 1:
-                    raise self._failure(error, batch) from error
-                self.batch_size = len(batch) // 2
+                if count == 1:
+                    raise self._failure(error, slices[0]) from error
+                self.batch_size = count // 2
                 log.warning(
                     f"Out of memory; {self.recipe.feature} goes on in batches of {self.batch_size}."
                 )
@@ -65,6 +73,18 @@ class Runner:
     def _use(self, dtype: torch.dtype) -> None:
         self.dtype = dtype
         self.extractor.set_dtype(dtype)
+
+    def _batch_of(self, slices: list[Tensor]) -> Tensor:
+        if isinstance(self.extractor, ResizingExtractor):
+            try:
+                slices = [*map(self.extractor.preprocess, slices)]
+            except torch.OutOfMemoryError:
+                raise
+            except Exception as error:
+                raise self._failure(error, slices[0]) from error
+            if len({each.shape[1:] for each in slices}) > 1:
+                raise VidmtError(f"{self.recipe.model} does not resize all frames to one shape")
+        return torch.cat(slices) if len(slices) > 1 else slices[0]
 
     def _run_checked(self, batch: Tensor) -> Outputs:
         if self.dtype == torch.float32:
@@ -120,6 +140,14 @@ class Runner:
             f"{self.recipe.model} failed on frames of shape {[*batch.shape]}: {describe(error)}\n"
             f"Check the settings under features.{self.recipe.feature}."
         )
+
+
+def _slices(groups: Sequence[Tensor], start: int, stop: int) -> Iterator[Tensor]:
+    """What `torch.cat(groups)[start:stop]` would hold of each group."""
+    for group in groups:
+        if start < len(group) and stop > 0:
+            yield group[max(start, 0) : stop]
+        start, stop = start - len(group), stop - len(group)
 
 
 def _default_batch_size(input_pixels: int, device: torch.device) -> int:

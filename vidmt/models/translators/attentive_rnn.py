@@ -112,7 +112,7 @@ class HierarchicalRnn(TextRnn):
     def encode(self, source: Source) -> Memories:
         context = super().encode(source)
         for name, video in source.videos.items():
-            frames = self.features[name](video.values[:, :, 0])
+            frames = self.features[name](video.frames())
             frames = self.dropout(frames + positional_encoding(frames))
             context[name] = self.attention[name].project_kv(frames, video.mask[..., 0], video)
         return context

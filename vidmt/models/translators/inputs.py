@@ -20,7 +20,7 @@ class Video:
     """One stream of a batch. Sentences of the same clip share its features.
 
     Attributes:
-        values: float16 [C, X, Y, features]. Y is 1 for appearance and motion.
+        values: float16 [C, X, Y, features]. Y is 1 for motion, and for appearance with no grid.
         mask: bool [C, X, Y], false on padding.
         clip_index: [B], each sentence's index into C, or -1 if it has no clip.
         max_sentences: No clip has more sentences than this in the batch.
@@ -44,6 +44,10 @@ class Video:
     def mean(self) -> Tensor:
         """float32 [C, features]: each clip's mean over its frames and boxes."""
         return masked_mean(self.values, self.mask)
+
+    def frames(self) -> Tensor:
+        """float16 [C, X, features] of appearance or motion. A grid's patches are averaged."""
+        return self.values[:, :, 0] if self.values.shape[2] == 1 else self.values.mean(dim=2)
 
     def per_sentence(self, per_clip: Tensor) -> Tensor:
         """Gives each sentence its clip's row.

@@ -37,7 +37,7 @@ MIDDLE_LAYERS = {"gru": nn.GRU, "lstm": nn.LSTM}
 
 
 class SpatialAttention(nn.Module):
-    """Attention over each frame's objects, and then over the frames."""
+    """Attention over each frame's objects or patches, and then over the frames."""
 
     def __init__(self, stream: str, stored_width: int, width: int, middle: str = "none") -> None:
         super().__init__()
@@ -81,7 +81,7 @@ class SequenceAttention(GeneralAttention):
 
     def forward(self, video: Video) -> Memory:
         mask = video.mask[..., 0]
-        motion = self.encoder(self.features(video.values[:, :, 0]), mask)
+        motion = self.encoder(self.features(video.frames()), mask)
         return self.project_kv(motion + positional_encoding(motion), mask, video)  # (1)
 
 
@@ -107,7 +107,7 @@ class SpatialHan(IncrementalModel):
         for name, stored_width in sizes.streams.items():
             self.streams[name] = (
                 SpatialAttention(name, stored_width, width, config.middle)
-                if name == "objects"
+                if name == "objects" or name in sizes.grids
                 else SequenceAttention(name, stored_width, config)
             )
         self.stream_query = nn.Linear(width, width, bias=False)

@@ -42,7 +42,7 @@ class VideoGuided(Transformer):
     def encode_video(self, source: Source) -> Memories:
         videos = {}
         for name, video in source.videos.items():
-            frames = self.features[name](video.values[:, :, 0])
+            frames = self.features[name](video.frames())
             frames = frames + positional_encoding(frames) if self.frame_positions else frames
             frames = self.dropout(frames) if self.frame_dropout else frames
             videos[name] = Memory(frames, frames, video.mask[..., 0], video)

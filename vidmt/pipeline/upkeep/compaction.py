@@ -48,4 +48,4 @@ def copy_live_clips(publisher: Publisher, store: FeatureStore, parts: list[Path]
             for clip in clips[start : start + size]:
                 writer.append(store[clip])
                 writer.end_clip(clip, store.entry(clip).digest)
-            publisher.publish(writer.seal())
+            publisher.publish(writer.seal(store.label_names))

@@ -23,7 +23,7 @@ from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.features.extract.decoding import Decoders, Delivery
 from vidmt.pipeline.features.extract.process_state import sleeping_threads, stdout_to_stderr
 from vidmt.pipeline.features.extract.transfer import CudaTransfer, Transfer
-from vidmt.pipeline.workspace import Workspace
+from vidmt.pipeline.workspace import Workspace, local_model
 from vidmt.progress import log
 from vidmt.records import Features
 
@@ -41,26 +41,27 @@ LIMITS = {
 }
 
 Wave = list[Delivery]
+Group = dict[int, Samples]  # frames of one shape, by their delivery's place in the wave
 Extracted = tuple[Delivery, dict[str, Features]]
 
 
 class _Queued(NamedTuple):
-    """One feature's work on a wave's frames of one shape, so that none is padded for another."""
+    """One feature's work on frames that can share batches, so that none is padded for another."""
 
     feature: str
-    samples: dict[int, Samples]  # by their delivery's place in the wave
+    groups: list[Group]
     dtype: torch.dtype
     wait: Callable[[], dict[str, np.ndarray]]
 
 
 def load_extractor(workspace: Workspace, feature: str, device: torch.device) -> Runner:
     recipe, settings = workspace.recipe(feature), getattr(workspace.config.features, feature)
-    weights, local = settings.weights, workspace.path(settings.model)
+    weights, local = settings.weights, local_model(workspace.root, settings.model)
     file = None if weights in ("pretrained", "random") else workspace.path(weights)
     if weights == "random":
         log.warning(f"{feature} uses random weights, as asked; its features will mean little.")
     with stdout_to_stderr():
-        extractor = build_extractor(Setup(recipe, file, local if local.is_file() else None), device)
+        extractor = build_extractor(Setup(recipe, file, local), device)
     dtype = number_format(device, recipe.precision or "fast")
     return Runner(extractor, device, dtype, workspace.config.extraction.batch_size)
 
@@ -72,6 +73,10 @@ class Inference:
         self.transfer = CudaTransfer(device) if device.type == "cuda" else Transfer()
         self.limits = LIMITS[device.type]
         self.runners = {name: load_extractor(workspace, name, device) for name in features}
+
+    def label_names(self, feature: str) -> list[str] | None:
+        names = self.runners[feature].extractor.label_names
+        return None if names is None else [*map(str, names)]
 
     def run(self, decoders: Decoders) -> Generator[Extracted, None, None]:
         """Each delivery, in order, with the features of its piece."""
@@ -106,30 +111,39 @@ class Inference:
             models.shutdown(cancel_futures=True)
 
     def _queue(self, wave: Wave) -> list[_Queued]:
-        groups: dict[tuple[str, Sampling, tuple[int, ...]], dict[int, Samples]] = defaultdict(dict)
+        groups: dict[tuple[str, Sampling, tuple[int, ...]], Group] = defaultdict(dict)
         for place, (job, piece, _) in enumerate(wave):
             for feature, sampling in job.features.items():
                 if piece and sampling in piece:
                     samples = piece[sampling]
                     groups[feature, sampling, samples.pixels.shape[1:]][place] = samples
+        together: dict[tuple, list[tuple[Sampling, Group]]] = defaultdict(list)
+        for (feature, sampling, shape), group in groups.items():
+            mixes = self.runners[feature].mixes_shapes
+            together[feature, None if mixes else (sampling, shape)].append((sampling, group))
         queued, uploaded = [], {}
-        for (feature, sampling, _), group in groups.items():
-            key = (sampling, *group)  # appearance and objects usually share their frames
-            if key not in uploaded:
-                uploaded[key] = self.transfer.upload([each.pixels for each in group.values()])
-            queued.append(self._start(feature, group, uploaded[key]))
+        for (feature, _), members in together.items():
+            frames = []
+            for sampling, group in members:
+                key = (sampling, *group)  # appearance and objects usually share their frames
+                if key not in uploaded:
+                    uploaded[key] = self._upload(group)
+                frames.append(uploaded[key])
+            queued.append(self._start(feature, [group for _, group in members], frames))
         return queued
+
+    def _upload(self, group: Group) -> torch.Tensor:
+        return self.transfer.upload([each.pixels for each in group.values()])
 
     def _queue_in_float32(self, work: _Queued) -> _Queued:
         self.runners[work.feature].fall_back("overflows")
-        frames = self.transfer.upload([each.pixels for each in work.samples.values()])
-        return self._start(work.feature, work.samples, frames)
+        return self._start(work.feature, work.groups, [*map(self._upload, work.groups)])
 
-    def _start(self, feature: str, samples: dict[int, Samples], frames: torch.Tensor) -> _Queued:
+    def _start(self, feature: str, groups: list[Group], frames: list[torch.Tensor]) -> _Queued:
         runner = self.runners[feature]
         dtype = runner.dtype
-        with torch.cuda.device(frames.device) if frames.is_cuda else nullcontext():
-            return _Queued(feature, samples, dtype, self.transfer.download(runner(frames)))
+        with torch.cuda.device(frames[0].device) if frames[0].is_cuda else nullcontext():
+            return _Queued(feature, groups, dtype, self.transfer.download(runner(*frames)))
 
     def _collect(
         self, wave: Wave, queued: list[_Queued], again: Callable[[_Queued], _Queued]
@@ -141,8 +155,9 @@ class Inference:
                 np.isfinite(a).all() for a in arrays.values()
             ):
                 arrays = again(work).wait()
-            ends = accumulate(len(samples.times) for samples in work.samples.values())
-            for (place, (times, _)), end in zip(work.samples.items(), ends, strict=True):
+            placed = [item for group in work.groups for item in group.items()]
+            ends = accumulate(len(samples.times) for _, samples in placed)
+            for (place, (times, _)), end in zip(placed, ends, strict=True):
                 rows = {name: array[end - len(times) : end] for name, array in arrays.items()}
                 results[place][work.feature] = Features(times=times, **rows)
         return zip(wave, results, strict=True)
