@@ -122,7 +122,7 @@ def _best_path(edges: np.ndarray, fixed: np.ndarray, offsets: np.ndarray) -> lis
     scores = np.c_[scores, np.full(len(scores), chance + MIN_FIT * (1 - chance))]
     # Going through "nowhere" must not be a cheaper way to a distant offset.
     costs = CHANGE_COST + np.pad(_cost(offsets[:, None] - offsets), (0, 1))
-    costs[:-1, -1] += _cost(offsets - offsets[scores[:, :-1].sum(axis=0).argmax()])
+    costs[:-1, -1] += _cost(offsets)
     np.fill_diagonal(costs, 0)
     # A few loosely timed cues are too little to tell that a track is another film's.
     totals = scores[0] - np.r_[_cost(offsets), CHANGE_COST * (len(scores) < WINDOW_CUES)]
