@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -14,6 +14,7 @@ from vidmt.models.hardware import choose_device, working_dtype
 from vidmt.pipeline.data.corpus.load import Corpus, load_corpus
 from vidmt.pipeline.data.network import is_url
 from vidmt.pipeline.data.sources.fetch import NAMED_SOURCES
+from vidmt.pipeline.data.video.suffixes import is_picture
 from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
@@ -54,10 +55,9 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
         for name in videos.sources
         if name not in NAMED_SOURCES
     }
-    downloads = "youtube" in videos.sources or any(
-        is_url(c.location or "") for c in corpus.clips.values()
-    )
-    if downloads:
+    urls = [clip.location or "" for clip in corpus.clips.values() if is_url(clip.location or "")]
+    downloads = "youtube" in videos.sources or bool(urls)
+    if "youtube" in videos.sources or not all(map(is_picture, urls)):
         checks |= {"ffmpeg": _ffmpeg, "JavaScript runtime": _javascript}
     if videos.cookies:
         checks["cookies"] = partial(_exists, workspace, videos.cookies)
@@ -142,18 +142,32 @@ def _locks(workspace: Workspace) -> str:
 
 
 def _disk(workspace: Workspace, corpus: Corpus, downloads: bool) -> str:
-    def seconds_without(done: set[str]) -> float:
+    def seconds_without(done: Container[str]) -> list[float]:
         clips = (clip for clip in corpus.clips.values() if clip.id not in done)
-        return sum((clip.end or TYPICAL_SECONDS) - (clip.start or 0) for clip in clips)
+        return [
+            0 if clip.id in pictures else (clip.end or TYPICAL_SECONDS) - (clip.start or 0)
+            for clip in clips
+        ]
 
     with workspace.ledger(create=False) as ledger:
-        fetched = {clip for clip, each in ledger.downloads().items() if each.state == State.DONE}
-    needed = downloads * VIDEO_BYTES_PER_SECOND * seconds_without(fetched)
+        fetched = {
+            c: each.path for c, each in ledger.downloads().items() if each.state == State.DONE
+        }
+    pictures = {
+        clip.id
+        for clip in corpus.clips.values()
+        if is_picture(fetched.get(clip.id) or clip.location or clip.id)
+    }
+    needed = downloads * VIDEO_BYTES_PER_SECOND * sum(seconds_without(fetched))
     for recipe in map(
         workspace.recipe, [] if is_remote(workspace.stores) else wanted_features(workspace.config)
     ):
-        row_bytes = 2 * TYPICAL_WIDTHS[recipe.feature] * (recipe.boxes or 1)
-        needed += row_bytes * (recipe.fps or 0) * seconds_without(set(workspace.store(recipe.name)))
+        row_bytes = 2 * TYPICAL_WIDTHS[recipe.feature] * (recipe.boxes or (recipe.grid or 1) ** 2)
+        if not recipe.imported:
+            lengths = seconds_without(set(workspace.store(recipe.name)))
+            needed += row_bytes * sum(
+                recipe.frames or max(1, (recipe.fps or 0) * s) for s in lengths
+            )
     folder = next(each for each in (workspace.root, *workspace.root.parents) if each.exists())
     if not os.access(folder, os.W_OK):
         raise VidmtError(f"{folder} is not writable")

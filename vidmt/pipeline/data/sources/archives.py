@@ -5,14 +5,15 @@ import shutil
 import tarfile
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from vidmt.pipeline.data.sources.base import Fetching, candidates_for, stems, video_stem
+from vidmt.pipeline.data.sources.base import Fetching
 from vidmt.pipeline.data.sources.checker import Candidate, stamp
+from vidmt.pipeline.data.sources.names import Listing, stems
+from vidmt.pipeline.data.video.suffixes import is_picture, media_stem
 from vidmt.progress import log
 from vidmt.records import Clip
 from vidmt.storage.files import replacing
@@ -53,13 +54,18 @@ def _local_members(path: Path) -> Iterator[Member]:
 
 
 def from_local_archive(
-    fetching: Fetching, source: str, path: Path, clips: list[Clip], needed: list[Clip]
+    fetching: Fetching,
+    source: str,
+    path: Path,
+    clips: list[Clip],
+    needed: list[Clip],
+    videos_only: Container[str] = (),
 ) -> Iterator[Download]:
     """Take `clips` from an archive that is new, or that is known to hold one of `needed`."""
     archive = Archive(fetching, source, str(path), version=stamp(path) or "")
     if clips and archive.may_hold(needed):
         try:
-            yield from archive.take(_local_members(path), clips)
+            yield from archive.take(_local_members(path), clips, videos_only)
         except DAMAGE as error:
             log.warning(f"{path} is damaged, so clips past the damage are not found: {error}")
 
@@ -76,40 +82,48 @@ class Archive:
         members = None if afresh else self._fetching.ledger.archive_members(self._key)
         return members is None or not stems(clips).isdisjoint(members)
 
-    def take(self, members: Iterator[Member], clips: list[Clip]) -> Iterator[Download]:
-        """If the archive breaks off, what came before is yielded and then the error is raised."""
-        wanted, held = stems(clips), set()
-        copies: dict[str, list[Candidate]] = defaultdict(list)
-        broken = None
+    def take(
+        self, members: Iterator[Member], clips: list[Clip], videos_only: Container[str] = ()
+    ) -> Iterator[Download]:
+        """If the archive breaks off, what came before is yielded and then the error is raised.
+
+        The clips in `videos_only` take no picture.
+        """
+        stills = {c for c in clips if not (c.id in videos_only or self._fetching.had_video(c))}
+        videos, pictures, held = stems(clips), stems(stills), set()
+        copies, broken = Listing(), None
         try:
             for member in members:
-                if stem := video_stem(member.name):
+                if stem := media_stem(member.name):
                     held.add(stem)
-                    if stem in wanted:
-                        copies[stem] += self._copy(stem, member)
+                    if stem in (pictures if is_picture(member.name) else videos):
+                        self._copy(stem, member, copies)
         except OSError:
             raise  # a full disk, not a fault of the archive
         except Exception as error:
             broken = error
-        offers = {clip.id: (clip, candidates_for(clip, copies)) for clip in clips}
+        offers = {
+            clip.id: (clip, copies.named(clip) or (copies.pictures(clip) if clip in stills else []))
+            for clip in clips
+        }
         used = {each.path for each in self._fetching.earlier.values() if each.state == State.DONE}
         for outcome in self._fetching.choose_all(self._source, offers.values()):
             used.add(outcome.path)
             if outcome.state == State.MISSING:
                 held -= stems([offers[outcome.clip][0]])
             yield outcome
-        for copy in (each for same_stem in copies.values() for each in same_stem):
-            if self._fetching.workspace.portable(copy.path) not in used:
-                copy.path.unlink(missing_ok=True)
+        for copy in copies.paths():
+            if self._fetching.workspace.portable(copy) not in used:
+                copy.unlink(missing_ok=True)
         if broken:
             raise broken
         self._fetching.ledger.record_archive(self._key, sorted(held))
 
-    def _copy(self, stem: str, member: Member) -> list[Candidate]:
+    def _copy(self, stem: str, member: Member, copies: Listing) -> None:
         label = f"{member.name} in {self._name}"
         if member.size > MAX_MEMBER_BYTES:
             log.warning(f"Passing over {label}: it is over the limit of 16 GiB.")
-            return []
+            return
         path = self._fetching.download_path(stem, label, PurePosixPath(member.name).suffix)
         with (
             member.open() as content,
@@ -117,4 +131,4 @@ class Archive:
             partial_path.open("wb") as out,
         ):
             shutil.copyfileobj(content, out)
-        return [Candidate(path, label=label)]
+        copies.add(member.name, Candidate(path, label=label))

@@ -2,23 +2,20 @@
 
 import re
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, groupby
 from pathlib import Path
 
-from vidmt.pipeline.data.sources.checker import Candidate, Checker
+from vidmt.pipeline.data.sources.checker import Checker, Offer
+from vidmt.pipeline.data.video.probe import PICTURE_MARKER
+from vidmt.pipeline.data.video.suffixes import video_stem as video_stem
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Clip, short_hash
 from vidmt.storage.ledger import Download, Ledger, State
-from vidmt.storage.locations import locate
 
-VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"),
-    *(".flv", ".ogv", ".wmv", ".3gp", ".gif", ".mxf"),
-}
 CORPUS_PATH, CORPUS_URL, MIRROR, YOUTUBE = "corpus-path", "corpus-url", "kinetics-mirror", "youtube"
 CUT_BY_US = (YOUTUBE, CORPUS_URL)
 # A clip's features stand only while they have the digest in its row of the ledger, if there is
@@ -67,13 +64,19 @@ class Fetching:
         same = earlier.request in (None, outcome.request)
         return outcome._replace(digest=earlier.digest if same else NO_VIDEO)
 
-    def choose_all(
-        self, source: str, offers: Iterable[tuple[Clip, list[Candidate]]]
-    ) -> Iterator[Download]:
-        def choose(worker: Worker, offer: tuple[Clip, list[Candidate]]) -> Download:
-            return self.checker.choose(worker, offer[0], source, offer[1])
+    def had_video(self, clip: Clip) -> bool:
+        """If so, a picture of its name is a poster, left behind when the video was deleted."""
+        digest = (earlier := self.earlier.get(clip.id)) and earlier.digest
+        return bool(digest and digest != NO_VIDEO and PICTURE_MARKER not in digest)
 
-        return self.pool.map(choose, (offer for offer in offers if offer[1]))
+    def choose_all(self, source: str, offers: Iterable[Offer]) -> Iterator[Download]:
+        """In order. The clips of one file are one task, so no worker waits for another's check."""
+
+        def choose(worker: Worker, task: list[Offer]) -> list[Download]:
+            return [self.checker.choose(worker, clip, source, files) for clip, files in task]
+
+        by_file = groupby((offer for offer in offers if offer[1]), key=lambda offer: offer[1])
+        return chain.from_iterable(self.pool.map(choose, ([*same] for _, same in by_file)))
 
     def download_path(self, name: str, origin: str, suffix: str) -> Path:
         """Inside the workspace whatever the name holds, and distinct even where case is not."""
@@ -84,28 +87,3 @@ class Fetching:
 # Given its name in the settings and the clips still wanted, a source yields what it learns of
 # them. It says nothing of clips that it does not have.
 ClipSource = Callable[[Fetching, str, list[Clip]], Iterator[Download]]
-
-
-def video_stem(path: str) -> str | None:
-    """None for anything but a video, macOS's `._` companions included."""
-    stem, dot, suffix = path.rpartition("/")[2].rpartition(".")
-    return stem if dot + suffix.lower() in VIDEO_SUFFIXES and not stem.startswith("._") else None
-
-
-def stems(clips: list[Clip]) -> set[str]:
-    """The names under which their videos may be found."""
-    return {name for clip in clips for name in (clip.id, clip.youtube_id) if name}
-
-
-def candidates_for(clip: Clip, by_stem: dict[str, list[Candidate]]) -> list[Candidate]:
-    whole = by_stem.get(clip.youtube_id or "", [])
-    return by_stem.get(clip.id, []) + [each._replace(named_as_whole=True) for each in whole]
-
-
-def offers_among(files: Iterable[str], clips: list[Clip]) -> Iterator[tuple[Clip, list[Candidate]]]:
-    """Each clip, with those of the files that bear its name or its video's."""
-    wanted, by_stem = stems(clips), defaultdict(list)
-    for file in files:
-        if (stem := video_stem(file)) and stem in wanted:
-            by_stem[stem].append(Candidate(locate(file)))
-    return ((clip, candidates_for(clip, by_stem)) for clip in clips)

@@ -1,18 +1,23 @@
 """Deciding whether a file is a clip's video. Every source's files pass through here."""
 
 import os
+import stat
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 from vidmt.errors import ClipError
-from vidmt.pipeline.data.sources.placement import lasts_like, place
-from vidmt.pipeline.data.video.probe import probe
+from vidmt.pipeline.data.sources.placement import lasts_like, place, place_frames
+from vidmt.pipeline.data.video.pictures import is_frame
+from vidmt.pipeline.data.video.probe import PICTURE_MARKER, Probe, probe
+from vidmt.pipeline.data.video.suffixes import is_picture, media_stem
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import Clip, Reason
+from vidmt.records import Clip, Reason, short_hash
 from vidmt.storage.ledger import Download, State
 from vidmt.storage.locations import is_remote, locate, remote_versions
 
@@ -29,10 +34,16 @@ class Candidate(NamedTuple):
     label: str | None = None  # what to call it, if its path would mean nothing to the user
 
 
+Offer = tuple[Clip, list[Candidate]]
+
+
 def stamp(path: str | Path) -> str | None:
     """Changes whenever the file does, even if its modification time is put back."""
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of 350,000 files takes seconds)
+        if stat.S_ISDIR(status.st_mode):  # its own dates miss a frame that is overwritten
+            frames = sorted(file for file in Path(path).iterdir() if is_frame(file.name))
+            return short_hash([(file.name, stamp(file)) for file in frames], 20)
     except OSError:
         return None
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
@@ -65,11 +76,15 @@ class Checker:
 
     def __post_init__(self) -> None:
         self._versions_in = cache(lambda folder: remote_versions(locate(folder)))
+        self._probed: dict[tuple[str, str | None], Probe | ClipError] = {}
+        self._probing: dict[str, Lock] = defaultdict(Lock)
 
     def stamp(self, path: str) -> str | None:
         """A remote folder is listed once, not asked about each of its files."""
         if is_remote(path):
             found = self._versions_in(path.rpartition("/")[0]).get(path)
+            if not found and not media_stem(path) and (frames := self._versions_in(path)):
+                found = short_hash(frames, 20)
         else:
             found = stamp(path)
         return found and STAMP_VERSION + found
@@ -93,11 +108,11 @@ class Checker:
         return checked[candidates[0]]
 
     def check(self, worker: Worker, clip: Clip, source: str, candidate: Candidate) -> Download:
-        config, path = self.workspace.config, candidate.path
+        path = candidate.path
         found, kept_as = self.stamp(str(path)), self.workspace.portable(path)
         try:
-            video = worker.call(probe, str(path), found, timeout=config.extraction.timeout_seconds)
-            start, end = self._place(clip, candidate, video.seconds)
+            video = self._probe(worker, str(path), found)
+            start, end = self._place(clip, candidate, video)
             digest = f"{span(clip)}/{video.digest}@{start:g}"
             if digest in self.undecodable:
                 reason, message = self.undecodable[digest]
@@ -118,12 +133,28 @@ class Checker:
             digest,
         )
 
-    def _place(
-        self, clip: Clip, candidate: Candidate, seconds: float
-    ) -> tuple[float, float | None]:
+    def _probe(self, worker: Worker, path: str, version: str | None) -> Probe:
+        """A film is read once for all its cues, even if that fails."""
+        timeout = self.workspace.config.extraction.timeout_seconds
+        with self._probing[path]:
+            if (path, version) not in self._probed:
+                try:
+                    found = worker.call(probe, path, version, timeout=timeout)
+                except ClipError as error:
+                    found = ClipError(error.reason, error.message)  # without its traceback
+                self._probed[path, version] = found
+        if isinstance(found := self._probed[path, version], ClipError):
+            raise ClipError(found.reason, found.message)
+        return found
+
+    def _place(self, clip: Clip, candidate: Candidate, video: Probe) -> tuple[float, float | None]:
+        kind, seconds = self.workspace.config.videos.local_files, video.seconds
+        if is_picture(candidate.path.name):
+            return 0.0, None
+        if video.digest.endswith(PICTURE_MARKER):
+            return place_frames(clip, kind, candidate.named_as_whole)
         if candidate.trimmed:
             return place(clip, seconds, "clips")
-        kind = self.workspace.config.videos.local_files
         if kind == "auto" and candidate.named_as_whole:
             if clip.youtube_id is None:
                 kind = "whole"  # the corpus gave a path, and times within it

@@ -1,28 +1,18 @@
 """Videos in folders, on this machine or on S3-compatible storage. They are only ever read."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from vidmt.pipeline.data.listing import files_under
 from vidmt.pipeline.data.network import is_url
 from vidmt.pipeline.data.sources.archives import archives_among, from_local_archive
-from vidmt.pipeline.data.sources.base import Fetching, offers_among
-from vidmt.pipeline.data.sources.checker import Candidate
+from vidmt.pipeline.data.sources.base import Fetching
+from vidmt.pipeline.data.sources.checker import Candidate, Offer, failure
+from vidmt.pipeline.data.sources.names import Listing
 from vidmt.progress import log
-from vidmt.records import Clip
+from vidmt.records import Clip, Reason
 from vidmt.storage.ledger import Download, State
 from vidmt.storage.locations import is_remote, locate, remote_versions
-
-
-def files_under(folder: Path, except_in: Path | None = None) -> Iterator[str]:
-    """Linked folders are followed, each once."""
-    seen = {except_in}
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        resolved = Path(parent).resolve()
-        folders[:] = [] if resolved in seen else sorted(f for f in folders if not f.startswith("."))
-        if resolved not in seen:
-            yield from (f"{parent}/{name}" for name in sorted(files))
-        seen.add(resolved)
 
 
 def files_in(fetching: Fetching, source: str) -> list[str]:
@@ -48,23 +38,36 @@ def from_folder(fetching: Fetching, source: str, clips: list[Clip]) -> Iterator[
         log.warning(f"The source {source} is empty, or does not exist.")
     elif not files and not fetching.workspace.path(source).exists():
         log.warning(f"The source {fetching.workspace.path(source)} does not exist.")
-    left = {clip.id: clip for clip in clips}
+    left, listing = {clip.id: clip for clip in clips}, Listing.of(files, clips)
+    pictures = {clip.id: found for clip in clips if (found := listing.pictures(clip))}
 
     def outcomes() -> Iterator[Download]:
-        yield from fetching.choose_all(source, offers_among(files, clips))
+        yield from fetching.choose_all(source, listing.offers(clips))
         for file in archives_among(files):
             wanted = [*left.values()]
-            yield from from_local_archive(fetching, source, Path(file), wanted, wanted)
+            yield from from_local_archive(fetching, source, Path(file), wanted, wanted, pictures)
+        # These come last, since an archive may hold the videos whose posters they are.
+        yield from _from_pictures(fetching, source, [(left[c], p) for c, p in pictures.items()])
 
     for outcome in outcomes():
         if outcome.state == State.DONE:
             del left[outcome.clip]
+        pictures.pop(outcome.clip, None)
         yield outcome
 
 
-def corpus_path_offers(
-    fetching: Fetching, clips: list[Clip]
-) -> Iterator[tuple[Clip, list[Candidate]]]:
+def _from_pictures(fetching: Fetching, source: str, offers: list[Offer]) -> Iterator[Download]:
+    yield from fetching.choose_all(source, (o for o in offers if not fetching.had_video(o[0])))
+    for clip, (picture, *_) in offers:
+        if fetching.had_video(clip):
+            message = (
+                f"its video is gone; to use {picture.path} in its place, "
+                "give that as the clip's path in the corpus"
+            )
+            yield failure(clip, source, Reason.NOT_FOUND, message)
+
+
+def corpus_path_offers(fetching: Fetching, clips: list[Clip]) -> Iterator[Offer]:
     for clip in clips:
         if clip.location and not is_url(clip.location):
             path = fetching.workspace.video_path(clip.location)

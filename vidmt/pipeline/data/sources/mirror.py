@@ -14,8 +14,10 @@ from vidmt.errors import ClipError
 from vidmt.pipeline.data.network import TransferError, stream
 from vidmt.pipeline.data.sources.archives import Archive, Member, tar_members
 from vidmt.pipeline.data.sources.backoff import REFUSING, Backoff
-from vidmt.pipeline.data.sources.base import Fetching, stems, video_stem
+from vidmt.pipeline.data.sources.base import Fetching
 from vidmt.pipeline.data.sources.checker import failure
+from vidmt.pipeline.data.sources.names import stems
+from vidmt.pipeline.data.video.suffixes import video_stem
 from vidmt.progress import log
 from vidmt.records import Clip, Reason
 from vidmt.redaction import public_url, redact

@@ -37,3 +37,16 @@ def place(
     if as_clip:
         return 0.0, None  # nothing says at which end it runs over, so all of it is kept
     raise ClipError(Reason.WRONG_LENGTH, f"at {seconds:.1f} s it neither is nor holds {wanted}")
+
+
+def place_frames(clip: Clip, kind: str, named_as_whole: bool) -> tuple[float, float | None]:
+    """Frames carry no times, so a folder of them can be a clip, but no clip can be cut from it."""
+    if clip.start is None or clip.end is None:
+        return 0.0, None
+    if kind == "whole" or (kind == "auto" and named_as_whole):
+        raise ClipError(
+            Reason.AMBIGUOUS,
+            f"frames do not tell which are seconds {clip.start:g} to {clip.end:g}; "
+            "if the folder holds just those, set videos.local_files to 'clips'",
+        )
+    return 0.0, clip.end - clip.start

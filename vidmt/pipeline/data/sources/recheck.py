@@ -5,6 +5,7 @@ its features. They are given up only when the settings name another video.
 """
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import PurePosixPath
 
 from vidmt.errors import ClipError
@@ -20,8 +21,10 @@ from vidmt.pipeline.data.sources.base import (
 )
 from vidmt.pipeline.data.sources.checker import STAMP_VERSION, Candidate, request, span
 from vidmt.pipeline.data.sources.local import files_in
+from vidmt.pipeline.data.sources.names import stems
 from vidmt.pipeline.data.sources.replacements import Recheck, Replacements, condemns
-from vidmt.pipeline.data.video.probe import is_hdr
+from vidmt.pipeline.data.video.probe import PICTURE_MARKER, is_hdr
+from vidmt.pipeline.data.video.suffixes import is_picture, video_stem
 from vidmt.pipeline.worker import Worker
 from vidmt.progress import progress_bar
 from vidmt.records import LOOSE, Clip
@@ -55,6 +58,7 @@ class _Checker:
         }
         self.first_folder = min(map(self.order.index, self.folders), default=len(self.order))
         self.ours = f"{self.workspace.portable(self.workspace.downloads)}/"
+        self.videos_in = cache(lambda source: {*map(video_stem, files_in(fetching, source))})
         self.gone: set[str] = set()
         self.touched: list[tuple[Clip, Download, str]] = []
         self.rechecks: list[Recheck] = []
@@ -83,12 +87,16 @@ class _Checker:
         location = clip.location or ""
         if not (earlier.request or "").startswith(f"{span(clip)} ") or is_url(location):
             return None
+        name = PurePosixPath(earlier.path or "").stem
         if earlier.source not in (CORPUS_PATH, CORPUS_URL):
-            return earlier._replace(request=request(clip))
-        same_name = PurePosixPath(location).name == PurePosixPath(earlier.path or "").name
-        if same_name and self._stamp(earlier) is None:  # moved, and checked once it is there
-            path = self.workspace.portable(self.workspace.video_path(location))
-            return earlier._replace(request=request(clip), path=path, stamp="moved")
+            former = PurePosixPath((earlier.request or "").partition(" ")[2]).stem
+            found_by_path = name == former and name not in stems([clip._replace(location=None)])
+            return None if found_by_path else earlier._replace(request=request(clip))
+        # The corpus of a folder cannot know the suffix of a film that was deleted.
+        if name == PurePosixPath(location or clip.id).stem and self._stamp(earlier) is None:
+            path = self.workspace.video_path(location or earlier.path or "")
+            moved = earlier._replace(path=self.workspace.portable(path), stamp="moved")
+            return moved._replace(request=request(clip))  # it is checked once it is there
         return None
 
     def _examine(self, clip: Clip, earlier: Download) -> None:
@@ -111,8 +119,19 @@ class _Checker:
             reach = len(self.order) if mounted else rank
         elif is_ours and earlier.source in self.folders:
             reach += 1  # the archive that it came from may have been replaced
+        elif self._is_now_a_poster(clip, earlier):
+            reach += 1
         if reach > self.first_folder or (reach and clip.location):
             self.rechecks.append(Recheck(clip, earlier, reach))
+
+    def _is_now_a_poster(self, clip: Clip, earlier: Download) -> bool:
+        """Whether a video of the clip's name has joined its picture."""
+        return (
+            PICTURE_MARKER in (earlier.digest or "")
+            and earlier.source in self.folders
+            and not is_picture(clip.id)
+            and not stems([clip]).isdisjoint(self.videos_in(earlier.source))
+        )
 
     def _examine_unlisted(self, clip: Clip, earlier: Download, gone: bool) -> None:
         """Its video came from a folder that the settings do not list, or from `extract PATH`."""
@@ -151,6 +170,8 @@ class _Checker:
         """Whether `videos.local_files` has since been set against how the file was read."""
         kind = self.settings.local_files
         if kind == "auto" or not clip.start or earlier.source in CUT_BY_US:
+            return False
+        if is_picture(earlier.path or ""):
             return False
         return (kind == "whole") != (earlier.start > 0)
 

@@ -6,15 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidmt.pipeline.data.sources.archives import archives_among, from_local_archive
-from vidmt.pipeline.data.sources.base import (
-    CORPUS_PATH,
-    NO_VIDEO,
-    Fetching,
-    offers_among,
-    video_stem,
-)
-from vidmt.pipeline.data.sources.checker import PASSING, request
+from vidmt.pipeline.data.sources.base import CORPUS_PATH, NO_VIDEO, Fetching
+from vidmt.pipeline.data.sources.checker import PASSING, Candidate, request
 from vidmt.pipeline.data.sources.local import corpus_path_offers, files_in
+from vidmt.pipeline.data.sources.names import Listing
+from vidmt.pipeline.data.video.suffixes import media_stem
 from vidmt.progress import log
 from vidmt.records import LOOSE, Clip, Reason
 from vidmt.storage.ledger import Download, State
@@ -65,7 +61,8 @@ class Replacements:
             ]
         else:
             files = files_in(self.fetching, source)
-            offers = [offer for offer in offers_among(files, clips) if offer[1]]
+            listing = Listing.of(files, clips)
+            offers = [(d.clip, found) for d in rechecks if (found := self._files(listing, d))]
         outcomes = self.fetching.choose_all(source, offers)
         for (clip, candidates), outcome in zip(offers, outcomes, strict=True):
             earlier = left[clip.id].earlier
@@ -92,6 +89,11 @@ class Replacements:
                 if outcome.state == State.DONE:
                     del left[outcome.clip]
                 yield outcome
+
+    def _files(self, listing: Listing, recheck: Recheck) -> list[Candidate]:
+        clip = recheck.clip
+        only_videos = self.fetching.had_video(clip) and not recheck.outdated
+        return listing.named(clip) or ([] if only_videos else listing.pictures(clip))
 
     def _give_up(self, rechecks: Iterable[Recheck], failures: dict[str, Download]) -> None:
         given_up, unlisted = [], []
@@ -121,7 +123,7 @@ class Replacements:
         if not self.read_archives and archives_among(files):
             return "only `vidmt fetch` reads archives"
         if len(self.folders) == len(self.fetching.workspace.config.videos.sources) > 0 and not (
-            archives_among(files) or any(map(video_stem, files))
+            archives_among(files) or any(map(media_stem, files))
         ):
             return "the sources hold no videos"
         return None

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple, Self
 
@@ -103,6 +104,16 @@ class Nvdec:
         if problem is not None:
             self.failed, self._idle = True, {}
             log.warning("GPU %d cannot decode video (%s), so the CPU does it.", self.gpu, problem)
+
+    @contextmanager
+    def lend(self, sampled: Sampled, segment: Segment) -> Iterator[GpuDecoder | None]:
+        """A checked decoder for the segment's file, or None. After an error, use `samples`."""
+        decoder = None if self.failed else self._decoder_for(segment.path)
+        if decoder:
+            self._check_once(sampled, segment, decoder)
+        yield decoder
+        if decoder:
+            self._keep(decoder)
 
     def _decoder_for(self, path: str) -> GpuDecoder | None:
         """None if software is the better choice. Every file's first frame is decoded both ways."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Hashable
 from typing import NamedTuple, cast
 
 import cv2
@@ -9,9 +10,11 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import Colorspace, VideoReformatter
 from av.video.stream import VideoStream
+from PIL import Image
 
 from vidmt.pipeline.data.video.colour import RGB, ColourSpace, converter, refuse_plain_dolby_vision
 from vidmt.pipeline.data.video.container import check_size
+from vidmt.pipeline.data.video.sampling import Resize
 
 RESIZE_BEFORE_CROP = 256 / 224
 MIN_SHRINK = 2  # below this, shrinking before converting colour saves little
@@ -62,6 +65,11 @@ class Screen:
             self._transposed = abs(b) > abs(a)
             across, down = (c, b) if self._transposed else (a, d)
             self._x_step, self._y_step = -1 if across < 0 else 1, -1 if down < 0 else 1
+
+    @property
+    def geometry(self) -> Hashable:
+        """Screens that agree in this show a frame alike."""
+        return self._shape, self._transposed, self._x_step, self._y_step
 
     def download(self, frame: VideoFrame) -> VideoFrame:
         """The frame as a software decoder would have given it."""
@@ -137,6 +145,17 @@ def centre_crop(pixels: np.ndarray, size: int) -> np.ndarray:
     (height, width), (top, left), _ = _centre_window(pixels.shape[:2], size)
     # A view would keep the whole resized frame in memory.
     return cv2.resize(pixels, (width, height))[top : top + size, left : left + size].copy()
+
+
+def resize_and_crop(pixels: np.ndarray, resize: Resize, crop: int | None) -> np.ndarray:
+    """Sizes and margins are rounded down, as transformers rounds them."""
+    size, shape = resize.size, pixels.shape[:2]
+    height, width = (side * size // min(shape) for side in shape) if isinstance(size, int) else size
+    image = Image.fromarray(pixels).resize((width, height), resize.resample)
+    if crop is not None:
+        left, top = (width - crop) // 2, (height - crop) // 2
+        image = image.crop((left, top, left + crop, top + crop))
+    return np.asarray(image)
 
 
 def _centre_window(shape: tuple[int, int], size: int) -> Window:

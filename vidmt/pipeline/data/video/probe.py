@@ -1,5 +1,9 @@
-"""A quick check that a file is a whole video: its packets are read, and one frame is decoded."""
+"""A quick check that a file is a whole video: its packets are read, and one frame is decoded.
 
+A picture is decoded, and so are the frames of a folder.
+"""
+
+from contextlib import suppress
 from functools import lru_cache
 from math import inf
 from pathlib import Path
@@ -14,13 +18,18 @@ from vidmt.pipeline.data.video.clock import Clock
 from vidmt.pipeline.data.video.colour import needs_tone_mapping
 from vidmt.pipeline.data.video.container import check_duration, clip_errors, open_video
 from vidmt.pipeline.data.video.local_copy import local_copy
+from vidmt.pipeline.data.video.pictures import check_picture, frame_files, is_folder, naming
+from vidmt.pipeline.data.video.seeking import packets_from
+from vidmt.pipeline.data.video.suffixes import is_picture
 from vidmt.pipeline.data.video.timeline import frames_on_screen
-from vidmt.records import Reason, Segment
+from vidmt.records import Reason, Segment, short_hash
 from vidmt.storage.files import short_digest
 
 SHORTFALL_SECONDS = 0.5  # by which a header may overstate the length
 # Ends the digest of an HDR video, so that features stored before tone mapping are made again.
 HDR_MARKER = "+hdr"
+PICTURE_MARKER = "+picture"  # ends that of a picture, and of a folder of frames
+CLEARLY_LATER_SECONDS = 2  # more than a stream's announced start differs from its first frame
 
 
 class Probe(NamedTuple):
@@ -30,12 +39,34 @@ class Probe(NamedTuple):
 
 @lru_cache(maxsize=64)  # one long video may supply many clips
 def probe(path: str, stamp: str) -> Probe:
+    with clip_errors():
+        if is_picture(path):
+            return Probe(0.0, check_picture(path) + PICTURE_MARKER)
+        if is_folder(path):
+            return Probe(0.0, short_hash([*map(_check, frame_files(path))], 16) + PICTURE_MARKER)
     with clip_errors(), local_copy(path) as file:
         marker = HDR_MARKER if is_hdr(file) else ""
-        with open_video(file) as (container, stream):
-            seconds = _measure(container, stream)
+        seconds = seconds_of(file)
         check_duration(seconds)
         return Probe(seconds, short_digest(Path(file)) + marker)
+
+
+def _check(frame: str) -> str:
+    with naming(frame), clip_errors():
+        return check_picture(frame)
+
+
+def seconds_of(file: str, enough: float = inf) -> float:
+    """A local video's length by its timestamps; infinite if it is seen to last past `enough`."""
+    if enough < inf:
+        with open_video(file) as (container, stream), suppress(av.FFmpegError):
+            clock = Clock.of(stream)
+            later = (stream.start_time or 0) + int((enough + CLEARLY_LATER_SECONDS) * clock.second)
+            stamps = (getattr(each, clock.field) for each in packets_from(container, stream, later))
+            if any(stamp is not None and stamp >= later for stamp in stamps):
+                return inf
+    with open_video(file) as (container, stream):
+        return _measure(container, stream)
 
 
 def is_hdr(path: str) -> bool:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,29 +11,57 @@ from vidmt.records import Recipe
 
 Picture = TypeVar("Picture")
 
-MOTION_OFFSETS = tuple((frame - 3.5) * 8 / 30 for frame in range(8))
 TOLERANCE = 1e-6  # a frame that appears at the very moment of a sample is the one on screen
+
+
+def centred_offsets(frames: int, interval: float) -> tuple[float, ...]:
+    """The offsets of so many frames, `interval` seconds apart, about a sample's time."""
+    return tuple((frame - (frames - 1) / 2) * interval for frame in range(frames))
+
+
+MOTION_OFFSETS = centred_offsets(8, 8 / 30)
+
+
+class Resize(NamedTuple):
+    """Resizing by Pillow, as the image processors of transformers do it."""
+
+    size: int | tuple[int, int]  # the short side, or the height and width
+    resample: int  # one of Pillow's filters
 
 
 @dataclass(frozen=True)
 class Sampling:
-    fps: float
+    """Samples are taken `fps` times a second, or `count` times, evenly spaced over the clip."""
+
+    fps: float | None
     offsets: tuple[float, ...] = (0.0,)  # of a sample's frames, in seconds from its time
     crop: int | None = None
+    count: int | None = None
+    resize: Resize | None = None  # before the crop, in place of the usual one
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Sampling":
-        assert recipe.fps is not None
         if recipe.feature == "motion":
             # Cropped at once: eight whole frames a second would swamp the pipe from the worker.
-            return cls(recipe.fps, MOTION_OFFSETS, recipe.size)
-        return cls(recipe.fps)
+            return cls(recipe.fps, MOTION_OFFSETS, recipe.size, recipe.frames)
+        return cls(recipe.fps, count=recipe.frames)
+
+    def over(self, length: float) -> "Sampling":
+        """For a clip of so many seconds. A `count` has no times until it is given these."""
+        return replace(self, fps=self.count / max(length, TOLERANCE)) if self.count else self
+
+    def samples_in(self, length: float) -> int:
+        """There is always one."""
+        return self.count or max(1, self.samples_before(length))
 
     def time(self, sample: int) -> float:
+        assert self.fps is not None
         return (sample + 0.5) / self.fps
 
     def samples_before(self, moment: float) -> int:
-        return max(0, math.ceil((moment - TOLERANCE) * self.fps - 0.5))
+        assert self.fps is not None
+        samples = max(0, math.ceil((moment - TOLERANCE) * self.fps - 0.5))
+        return min(samples, self.count) if self.count else samples
 
     def looks_between(self, start: float, end: float) -> bool:
         # Moments before the clip's start fall on its first frame.
@@ -72,8 +100,8 @@ class Sampler(Generic[Picture]):
     def finish(
         self, last: Callable[[], Picture], length: float
     ) -> Iterator[tuple[float, list[Picture]]]:
-        """Windows that reach past the end repeat the last frame. There is always one sample."""
-        for sample in range(self._given, max(1, self.sampling.samples_before(length))):
+        """Windows that reach past the end repeat the last frame."""
+        for sample in range(self._given, self.sampling.samples_in(length)):
             frames = self._open.get(sample, [])
             frames += [last() for _ in self.sampling.offsets[len(frames) :]]
             yield self.sampling.time(sample), frames

@@ -144,14 +144,14 @@ def _within(
     length = inf if segment.end is None else segment.end - segment.start
     frame, time = next(frames)
     for following, time in frames:
-        if time >= length:
+        if time >= length - TOLERANCE:
             yield frame, length
             return
         check_duration(time)
-        if time > 0:
+        if time > TOLERANCE:
             yield frame, time
         frame = following
     end = time + timeline.duration_of(frame)
-    if end <= 0:
+    if end <= TOLERANCE:
         raise ClipError(Reason.WRONG_LENGTH, f"the video ends before second {segment.start:g}")
     yield frame, min(length, end)

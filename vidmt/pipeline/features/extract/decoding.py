@@ -1,9 +1,12 @@
 """Decoding clips in worker processes, ahead of the models and in a fixed order."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+import time
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
-from itertools import islice
+from contextlib import closing, suppress
+from functools import partial
+from math import inf
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Semaphore
@@ -11,15 +14,23 @@ from typing import NamedTuple, Self
 
 from vidmt.errors import ClipError
 from vidmt.pipeline.channel import Allocate
-from vidmt.pipeline.data.video.decode import Piece, decode
+from vidmt.pipeline.data.video.decode import PIECE_BYTES, Decoded, Piece, decode, decode_together
+from vidmt.pipeline.data.video.samples import Request
 from vidmt.pipeline.data.video.sampling import Sampling
+from vidmt.pipeline.data.video.suffixes import is_picture
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.records import Segment
+from vidmt.storage.locations import is_remote
 
 MAX_WAITING_PIECES = 3  # of one clip, so that a long video takes no more memory than a short one
 MAX_GPU_DECODERS = 8  # each keeps a CUDA context, which takes some of the card's memory
 NVIDIA_DRIVER = Path("/dev/nvidiactl")
+# Short clips go to a worker in groups: the cues of a film, or pictures. A group's frames should fit
+# in the waiting pieces, for otherwise the workers would take turns.
+MAX_GROUP_CLIPS, GROUP_BYTES = 64, (MAX_WAITING_PIECES + 1) * PIECE_BYTES
+MAX_SHORT_SAMPLES = 48  # a clip in a group is held until it is whole
+FULL_HD_BYTES = 1920 * 1080 * 3
 
 
 class Job(NamedTuple):
@@ -27,6 +38,18 @@ class Job(NamedTuple):
     segment: Segment
     digest: str
     features: dict[str, Sampling]  # those that the clip still lacks
+
+    @property
+    def request(self) -> Request:
+        return Request(self.segment, [*dict.fromkeys(self.features.values())])
+
+    @property
+    def samples(self) -> float:
+        """How many it has in its densest sampling, as far as is known before decoding."""
+        path, start, end = self.segment
+        if end is None and not is_picture(path):
+            return inf
+        return max(each.samples_in((end or 0) - start) for each in self.features.values())
 
 
 class Delivery(NamedTuple):
@@ -48,8 +71,8 @@ def default_decoders(device: str, cores: int | None = None) -> int:
 
 
 class _Decoding(NamedTuple):
-    job: Job
-    deliveries: SimpleQueue[Delivery | None]
+    jobs: list[Job]
+    deliveries: SimpleQueue[list[Delivery] | None]
     room: Semaphore  # for further pieces
 
 
@@ -62,7 +85,8 @@ class Decoders:
     def __init__(self, jobs: Iterable[Job], workers: int, timeout: float, fast: bool) -> None:
         self.gpu: int | None = None
         self.allocate: Allocate = bytearray
-        self._jobs, self._timeout, self._fast = iter(jobs), timeout, fast
+        self._jobs, self._timeout, self._fast = deque(jobs), timeout, fast
+        self._sample_bytes: float = FULL_HD_BYTES  # until a group has shown their size
         self._pool, self._closing = WorkerPool(workers), Event()
         # The others keep the cores busy.
         self._may_use_gpu = self._pool.workers[: min(workers // 2, MAX_GPU_DECODERS)]
@@ -79,31 +103,96 @@ class Decoders:
     def __iter__(self) -> Iterator[Delivery]:
         while self._under_way:
             decoding, future = self._under_way.popleft()
-            for delivery in iter(decoding.deliveries.get, None):
+            for deliveries in iter(decoding.deliveries.get, None):
                 decoding.room.release()
-                yield delivery
+                yield from deliveries
             future.result()
             self._submit(1)
 
     def _submit(self, count: int) -> None:
-        for job in islice(self._jobs, count):
-            decoding = _Decoding(job, SimpleQueue(), Semaphore(MAX_WAITING_PIECES))
-            self._under_way.append((decoding, self._pool.submit(self._decode, decoding)))
+        for _ in range(count):
+            if self._jobs:
+                decoding = _Decoding(self._group(), SimpleQueue(), Semaphore(MAX_WAITING_PIECES))
+                self._under_way.append((decoding, self._pool.submit(self._decode, decoding)))
+
+    def _group(self) -> list[Job]:
+        group = [self._jobs.popleft()]
+        path, samples = group[0].segment.path, group[0].samples
+        while self._jobs and _go_together(group[-1], self._jobs[0]):
+            samples += self._jobs[0].samples
+            full = len(group) == MAX_GROUP_CLIPS or samples * self._sample_bytes > GROUP_BYTES
+            if full and (is_picture(path) or not is_remote(path)):  # each group downloads its film
+                break
+            group.append(self._jobs.popleft())
+        return group
 
     def _decode(self, worker: Worker, decoding: _Decoding) -> None:
-        job, deliveries, room = decoding
-        gpu = self.gpu if worker in self._may_use_gpu else None
-        arguments = (job.segment, [*job.features.values()], gpu, self._fast)
+        jobs, queue, room = decoding
         try:
-            for piece in worker.stream(
-                decode, *arguments, timeout=self._timeout, allocate=self.allocate
-            ):
-                while not room.acquire(timeout=0.1):
-                    if self._closing.is_set():
-                        return
-                deliveries.put(Delivery(job, piece))
-            deliveries.put(Delivery(job))
-        except ClipError as error:
-            deliveries.put(Delivery(job, error=error))
+            with closing(self._deliveries(worker, jobs)) as batches:
+                for deliveries in batches:
+                    while any(each.piece for each in deliveries) and not room.acquire(timeout=0.1):
+                        if self._closing.is_set():
+                            return
+                    queue.put(deliveries)
         finally:
-            deliveries.put(None)
+            queue.put(None)
+
+    def _deliveries(self, worker: Worker, jobs: list[Job]) -> Generator[list[Delivery], None, None]:
+        gpu = self.gpu if worker in self._may_use_gpu else None
+        stream = partial(worker.stream, timeout=self._timeout, allocate=self.allocate)
+        left = dict(enumerate(jobs))
+        if len(jobs) > 1:
+            requests = [job.request for job in jobs]
+            with suppress(ClipError):  # it hung or died, and only one clip may be to blame
+                for batch in stream(_in_batches, requests, gpu, self._fast, self._timeout / 4):
+                    yield [each for n, got in batch for each in self._whole(left.pop(n), got)]
+        for job in left.values():
+            if self._closing.is_set():
+                return
+            try:
+                for piece in stream(decode, *job.request, gpu, self._fast):
+                    yield [Delivery(job, piece)]
+                yield [Delivery(job)]
+            except ClipError as error:
+                yield [Delivery(job, error=error)]
+
+    def _whole(self, job: Job, pieces: list[Piece] | ClipError) -> list[Delivery]:
+        if isinstance(pieces, ClipError):
+            return [Delivery(job, error=pieces)]
+        self._sample_bytes = _size(pieces) / job.samples
+        return [*(Delivery(job, piece) for piece in pieces), Delivery(job)]
+
+
+def in_decoding_order(jobs: Iterable[Job]) -> list[Job]:
+    """The clips of one file follow each other by their starts; otherwise the order is kept."""
+    by_file = defaultdict(list)
+    for job in jobs:
+        by_file[job.segment.path].append(job)
+    return [job for same in by_file.values() for job in sorted(same, key=lambda j: j.segment.start)]
+
+
+def _go_together(first: Job, second: Job) -> bool:
+    one, other = first.segment, second.segment
+    pictures = is_picture(one.path) and is_picture(other.path)
+    later = one.path == other.path and one.start <= other.start
+    return (pictures or later) and max(first.samples, second.samples) <= MAX_SHORT_SAMPLES
+
+
+def _in_batches(
+    requests: list[Request], gpu: int | None, fast: bool, max_seconds: float
+) -> Iterator[list[Decoded]]:
+    """What a worker runs. A batch leaves once it is as large as a piece, or has waited too long."""
+    batch, size, began = [], 0, time.monotonic()
+    for number, pieces in decode_together(requests, gpu, fast):
+        batch.append((number, pieces))
+        size += 0 if isinstance(pieces, ClipError) else _size(pieces)
+        if size >= PIECE_BYTES or time.monotonic() - began > max_seconds:
+            yield batch
+            batch, size, began = [], 0, time.monotonic()
+    if batch:
+        yield batch
+
+
+def _size(pieces: list[Piece]) -> int:
+    return sum(samples.pixels.nbytes for piece in pieces for samples in piece.values())

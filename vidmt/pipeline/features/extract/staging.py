@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.sources.checker import stamp
+from vidmt.pipeline.data.video.pictures import is_frame
 from vidmt.pipeline.features.extract.decoding import Job
 from vidmt.pipeline.features.extract.work import Work
 from vidmt.pipeline.workspace import LEDGER_NAME
@@ -24,8 +25,13 @@ def staged(batch: Work) -> Work:
 
     def stage(file: str) -> str:
         copy = locate(folder) / f"{short_hash([file, stamp(file)], 20)}{Path(file).suffix}"
-        if not copy.exists():
-            upload(file, copy)
+        targets = {Path(file): copy}
+        if Path(file).is_dir():
+            copy = copy.with_suffix("")  # or it might be taken for a file
+            targets = {f: copy / f.name for f in Path(file).iterdir() if is_frame(f.name)}
+        for original, target in targets.items():
+            if not target.exists():
+                upload(str(original), target)
         return str(copy)
 
     def moved(job: Job) -> Job:

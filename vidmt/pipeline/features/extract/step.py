@@ -10,7 +10,7 @@ from vidmt.pipeline.data.sources.checker import shows_seconds_of
 from vidmt.pipeline.data.sources.fetch import Videos, check_videos
 from vidmt.pipeline.data.sources.recheck import to_download_again
 from vidmt.pipeline.data.video.sampling import Sampling
-from vidmt.pipeline.features.extract.decoding import Job
+from vidmt.pipeline.features.extract.decoding import Job, in_decoding_order
 from vidmt.pipeline.features.extract.work import Finished, Outcome, Spread, Work
 from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.streams import wanted_features
@@ -89,10 +89,10 @@ class _Coordinator:
                 self._withdraw_stale(self.workspace.recipe(feature))
         lacking = {recipe: self._lacking(recipe) - self.gone for recipe in recipes}
         wants = [(each.feature, Sampling.of(each), lacking[each]) for each in recipes]
-        jobs = [
+        jobs = in_decoding_order(
             self._job(clip, {name: sampling for name, sampling, ids in wants if clip in ids})
             for clip in sorted(set.union(*lacking.values()))
-        ]
+        )
         return Work(self.workspace, tuple(each for each in recipes if lacking[each]), jobs)
 
     def carry_out(self, work: Work, spread: Spread | None) -> None:
