@@ -11,8 +11,9 @@ import pytest
 from tests.support.videos import clock_video, pattern_video, rotate, run_ffmpeg, sampled
 from vidmt.errors import ClipError
 from vidmt.pipeline.data.video import nvdec, timeline
-from vidmt.pipeline.data.video.decode import decode
+from vidmt.pipeline.data.video.decode import decode, decode_together
 from vidmt.pipeline.data.video.pixels import PLANAR_FORMATS, Screen
+from vidmt.pipeline.data.video.samples import Request
 from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
 from vidmt.pipeline.worker import Worker
 from vidmt.records import Segment
@@ -180,6 +181,21 @@ def test_software_takes_over_in_the_middle_of_a_clip(video, gpu, warnings):
         assert_like_software(Segment(video))
     (warning,) = warnings
     assert "the card is full" in warning
+
+
+@pytest.mark.parametrize("fails_after", [9, 4])
+def test_cues_share_a_pass_and_outlive_a_failure_in_it(video, gpu, warnings, fails_after):
+    def fail(frame, time):
+        if time > fails_after:
+            raise RuntimeError("the card is full")
+
+    gpu.tamper = fail
+    requests = [Request(Segment(video, start, start + 2), SAMPLINGS[:1]) for start in range(6)]
+    decoded = dict(decode_together(requests, gpu=0))
+    assert gpu.frames
+    assert len(warnings) == (fails_after < 8)
+    for number, (segment, (sampling,)) in enumerate(requests):
+        assert np.array_equal(decoded[number][0][sampling].pixels, sampled(segment)[1])
 
 
 def test_a_clip_that_software_refuses_too_is_not_held_against_the_gpu(video, gpu, warnings):
