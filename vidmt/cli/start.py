@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from vidmt.cli import views
 from vidmt.cli.flows import run_flow
@@ -33,9 +33,26 @@ def demo(
         show(with_senses(Pipeline(open_workspace(folder, overrides)), result), as_json, views.demo)
 
 
-def init(target: Target = None, folder: Folder = None) -> None:
-    """Write a vidmt.toml for VATEX with the default models."""
+def init(
+    new: Target = None,
+    folder: Folder = None,
+    corpus: Annotated[
+        str,
+        Option(
+            help="vatex, multi30k, visa, eva, topicvd, trifine or bigvideo; or your own training "
+            "file, or folder of films."
+        ),
+    ] = "vatex",
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder with that corpus's files or videos.")
+    ] = None,
+    source: Annotated[str | None, Option(help="The source language, such as en.")] = None,
+    target: Annotated[str | None, Option(help="The target language.")] = None,
+) -> None:
+    """Write a vidmt.toml for a corpus, with models that suit it."""
     from vidmt.pipeline.upkeep.init import create_workspace
 
-    file = create_workspace(target or folder or Path())
+    file, absent = create_workspace(new or folder or Path(), corpus, data, source, target)
     print(f"Wrote {file}. Next, in that folder: `vidmt doctor`, then `vidmt run`.")
+    if absent:
+        print(f"First put these files in place, or correct their paths in it: {', '.join(absent)}")

@@ -138,3 +138,48 @@ def test_a_users_folder_of_that_name_is_left_alone(folder):
     corpus(folder)
     assert [*mine.parent.iterdir()] == [mine]
     assert len([*folder.glob(".vidmt-corpus/*.cache")]) == 1
+
+
+def test_further_sets_come_back_with_their_references_and_contrasts(folder, reads):
+    write_rows(folder / "x.jsonl", [ROWS[0] | {"target": ["一", "壹"], "contrast": "二"}])
+    first, again = (corpus(folder, "corpus.sets.x=x.jsonl") for _ in range(2))
+    assert again.splits["x"].sentences == first.splits["x"].sentences
+    assert len(reads) == 1
+    assert "y" in corpus(folder, "corpus.sets.y=x.jsonl").splits
+
+
+def test_the_same_files_in_other_roles_are_another_corpus(folder):
+    for name in "abcd":
+        (folder / name).write_text(name)
+    for roles, contrast in [("target=['c', 'd']", None), ("target='c', contrast='d'", "d")]:
+        loaded = corpus(folder, f"corpus.test={{clips='a', source='b', {roles}}}")
+        assert loaded.splits["test"].sentences[0].contrast == contrast
+
+
+def test_a_picture_that_arrives_under_a_clips_name_is_noticed(folder, reads):
+    write_rows(folder / "train.jsonl", [ROWS[0] | {"clip": "a.jpg"}])
+    assert [corpus(folder).clips["a.jpg"].location for _ in range(2)] == [None, None]
+    assert len(reads) == 1
+    (folder / "a.jpg").touch()
+    assert corpus(folder).clips["a.jpg"].location == "a.jpg"
+
+
+def test_a_folder_of_films_is_read_again_when_a_file_in_it_changes(folder, reads):
+    def write(name, text):
+        for language in ("en", "zh"):
+            cue = f"1\n00:00:01,000 --> 00:00:03,000\n{text}\n"
+            (folder / f"films/{name}.{language}.srt").write_text(cue)
+
+    def films():
+        loaded = corpus(folder, "corpus.test=films")
+        return [(s.source, loaded.clips[s.clip].location) for s in loaded.splits["test"].sentences]
+
+    (folder / "films/season").mkdir(parents=True)
+    write("a", "One")
+    assert (films(), films(), len(reads)) == (*[[("One", "films/a.mkv")]] * 2, 1)
+    write("a", "Two")
+    assert films() == [("Two", "films/a.mkv")]
+    (folder / "films/a.mp4").touch()
+    assert films() == [("Two", "films/a.mp4")]
+    write("season/b", "Three")
+    assert len(films()) == 2
