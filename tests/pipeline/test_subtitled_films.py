@@ -1,7 +1,9 @@
 """From a drawn film with subtitles to a corpus, and from a trained run to subtitles."""
 
+import io
 import json
 import random
+import shutil
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.support.films import seconds_shown, subtitle_text, write_subtitles
 from tests.support.notices import record_notices
 from tests.support.videos import FPS, clock_video
 from tests.support.workspaces import pipeline_in, vidmt
+from vidmt.cli.translating import translate
 from vidmt.pipeline.translation.translate import translator as module
 
 SETTINGS = """
@@ -22,8 +25,9 @@ model = "tests.support.films:Bars"
 streams = ["appearance"]
 size = "small"
 layers = 1
+width = 64
 [training]
-steps = 80
+steps = 120
 batch_size = 16
 """
 # One bar of the clock changes with each scene, and says which kind of bin is meant.
@@ -127,6 +131,16 @@ def test_short_cues_are_widened_as_in_training(folder, frames_read):
     assert frames_read == [frames_of(18, 24), frames_of(0, 3.5), frames_of(40, 48)]
 
 
+def test_a_film_that_is_deleted_keeps_its_features(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    (copy / "films/film.mkv").rename(film := copy / "films/film.mp4")
+    pipeline_in(copy).fetch()
+    film.unlink()
+    steps = pipeline_in(copy)
+    steps.fetch(), steps.extract()
+    assert len(package.open_features(copy, "appearance")) == SCENES - 1
+
+
 def test_the_command_prints_the_same_cues_and_each_scene_decides(folder, tmp_path):
     cues = [(start, end, "<i>It is a\nred bin.</i>") for start, end, _ in UTTERANCES[:8]]
     file, film = write_subtitles(tmp_path / "film.en.srt", cues), folder / "films/film.mkv"
@@ -134,11 +148,14 @@ def test_the_command_prints_the_same_cues_and_each_scene_decides(folder, tmp_pat
     assert done.stdout == subtitle_text([(a, b, f"<i>{t}</i>") for a, b, t in UTTERANCES[:8]])
 
 
-def test_times_on_standard_input_are_not_translated(folder):
+def test_times_on_standard_input_are_not_translated(folder, monkeypatch, capsys):
     text = subtitle_text([(1, 2.5, "It is a red bin.")], ".ass")
-    (row,) = json.loads(vidmt("translate", "-C", folder, "--json", stdin=text).stdout)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode("utf-8-sig"))))
+    translate(folder=folder)
+    assert capsys.readouterr().out in [subtitle_text([(1, 2.5, each)], ".ass") for each in BINS]
+    translate(text, folder=folder, as_json=True)
+    (row,) = json.loads(capsys.readouterr().out)
     assert (row["source"], row["start"], row["end"]) == ("It is a red bin.", 1, 2.5)
-    assert row["translation"] in BINS
 
 
 def test_a_film_that_holds_none_of_the_cues_is_refused(folder, tmp_path):

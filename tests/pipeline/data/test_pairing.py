@@ -6,33 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidmt.pipeline.data.subtitles.cues import Cue
+from reference.subtitles import in_both, speech, subtitled, track
 from vidmt.pipeline.data.subtitles.pairing import pair_cues
-
-
-def track(*cues):
-    return [Cue(start, end, str(text), line) for line, (start, end, text) in enumerate(cues)]
-
-
-def speech(chance, count):
-    end = 20
-    for number in range(count):
-        start = end + chance.choice([0.1, chance.uniform(0.1, 2), chance.uniform(2, 12)])
-        end = start + chance.uniform(1.5, 5)
-        yield start, end, number
-
-
-def subtitled(chance, utterances, move=lambda time: time):
-    """Leaves out a twentieth, splits a fifth, and misses each edge by up to 0.1 s."""
-    cues = []
-    for start, end, number in utterances:
-        start, end = (move(time + chance.uniform(-0.1, 0.1)) for time in (start, end))
-        middle = start + (end - start) * chance.uniform(0.3, 0.7)
-        if (kind := chance.random()) > 0.25:
-            cues.append((start, end, number))
-        elif kind > 0.05:
-            cues += [(start, middle, number), (middle, end, number)]
-    return track(*cues)
 
 
 def texts(pairing):
@@ -43,10 +18,6 @@ def paired_rightly(pairing):
     sides = [[{cue.text for cue in side} for side in pair] for pair in pairing.pairs]
     assert all(source == target and len(source) == 1 for source, target in sides)
     return {text for source, _ in sides for text in source}
-
-
-def in_both(source, target):
-    return {cue.text for cue in source} & {cue.text for cue in target}
 
 
 @given(st.integers(0, 2**32), st.floats(-15, 500), st.sampled_from([1, 25 / 24, 23.976 / 25]))

@@ -12,7 +12,7 @@ from vidmt.config_file import changed, overridden
 from vidmt.errors import VidmtError, some
 from vidmt.pipeline.features.extract.files import add_segments
 from vidmt.pipeline.features.extract.step import extract
-from vidmt.pipeline.workspace import Workspace
+from vidmt.pipeline.workspace import Workspace, local_model
 from vidmt.records import FEATURES, Features, Segment
 from vidmt.storage.store import FeatureStore
 
@@ -28,7 +28,7 @@ def extract_features(video: Path | str, feature: str, overrides: Sequence[str] =
     """Extracts one feature from one video, and stores nothing.
 
     Args:
-        video: A video file.
+        video: A video file, a picture or a folder of numbered frames.
         feature: "appearance", "motion" or "objects".
         overrides: Settings, as for `--set`, such as "features.objects.fps=2".
 
@@ -50,9 +50,7 @@ def scratch_workspace(config: Config, base: Path) -> Iterator[Workspace]:
         f"features.{feature}.{key}": str(file)
         for feature in FEATURES
         for key in ("model", "weights")
-        if (
-            file := base / Path(getattr(getattr(config.features, feature), key)).expanduser()
-        ).is_file()
+        if (file := local_model(base, getattr(getattr(config.features, feature), key)))
     }
     with tempfile.TemporaryDirectory() as folder:
         yield Workspace(Path(folder), changed(config, ON_THIS_MACHINE | files, "settings"))

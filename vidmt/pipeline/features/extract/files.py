@@ -5,10 +5,12 @@ from pathlib import Path
 
 from vidmt.errors import VidmtError, some
 from vidmt.pipeline.data.corpus.rows import check_clip_id
-from vidmt.pipeline.data.sources.base import Fetching, video_stem
+from vidmt.pipeline.data.listing import files_under
+from vidmt.pipeline.data.sources.base import Fetching
 from vidmt.pipeline.data.sources.checker import Candidate, request
 from vidmt.pipeline.data.sources.fetch import start_fetching
-from vidmt.pipeline.data.sources.local import files_under
+from vidmt.pipeline.data.sources.names import clips_among
+from vidmt.pipeline.data.video.suffixes import is_picture
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log
 from vidmt.records import LOOSE, Clip, Segment
@@ -17,20 +19,27 @@ from vidmt.storage.ledger import Download, State
 
 def find_videos(workspace: Workspace, paths: Iterable[Path]) -> dict[str, Path]:
     """By clip id, which is the file's stem."""
+    files = [file for path in paths for file in _media_in(workspace, path)]
+    no_posters = {*clips_among(map(str, files))}
     videos: dict[str, Path] = {}
-    for path in paths:
-        if not path.exists():
-            raise VidmtError(f"{path}: no such file or folder")
-        inside = files_under(path, workspace.downloads) if path.is_dir() else []
-        files = [Path(file) for file in inside if video_stem(file)] if path.is_dir() else [path]
-        if not files:
-            raise VidmtError(f"{path} holds no video files")
-        for file in files:
-            check_clip_id(file.stem, str(file))
-            first = videos.setdefault(file.stem, file.parent.resolve() / file.name)
-            if first != file.parent.resolve() / file.name and not first.samefile(file):
-                raise VidmtError(f"{first} and {file} would both be clip '{file.stem}'; rename one")
+    for file in files:
+        if is_picture(file.name) and str(file) not in no_posters:
+            continue
+        check_clip_id(file.stem, str(file))
+        first = videos.setdefault(file.stem, file.parent.resolve() / file.name)
+        if first != file.parent.resolve() / file.name and not first.samefile(file):
+            raise VidmtError(f"{first} and {file} would both be clip '{file.stem}'; rename one")
     return videos
+
+
+def _media_in(workspace: Workspace, path: Path) -> list[Path]:
+    if not path.exists():
+        raise VidmtError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return [path]
+    if not (files := clips_among(files_under(path, workspace.downloads))):
+        raise VidmtError(f"{path} holds no videos or pictures")
+    return [*map(Path, files)]
 
 
 def add_videos(workspace: Workspace, videos: Mapping[str, Path]) -> list[Clip]:
@@ -48,17 +57,22 @@ def add_segments(workspace: Workspace, segments: Mapping[str, Segment]) -> list[
     ):
         known = ledger.clips()
         clips = {name: known.get(name) or _clip(name, each) for name, each in segments.items()}
+        failures = {
+            name: f"{path}: the clip '{name}' is a video, and this would be its poster"
+            for name, path in videos.items()
+            if is_picture(path.name) and fetching.had_video(clips[name])
+        }
         offers = [
             (clips[name], [Candidate(path, named_as_whole=segments[name].end is not None)])
             for name, path in videos.items()
-            if not _unchanged(fetching, clips[name], path)
+            if name not in failures and not _unchanged(fetching, clips[name], path)
         ]
         outcomes = list(fetching.choose_all(LOOSE, offers))
         for outcome in outcomes:
             _refuse_if_taken(fetching, clips[outcome.clip], outcome, videos[outcome.clip])
         ledger.add_clips(clips.values())
         fetching.record(_with_source(fetching, outcome) for outcome in outcomes)
-    failures = {each.clip: each.message or "" for each in outcomes if each.state != State.DONE}
+    failures |= {each.clip: each.message or "" for each in outcomes if each.state != State.DONE}
     # A film that is too short fails for each of its last cues: the first says it all.
     first: dict[Path, str] = {}
     for name in filter(failures.__contains__, clips):
