@@ -20,7 +20,8 @@ INTERRUPTED = 128 + signal.SIGINT  # the status with which typer exits on a Keyb
 
 PANELS = {
     "Start": (start.demo, start.init),
-    "Pipeline": (steps.run, steps.fetch, steps.extract, steps.import_, steps.train, steps.evaluate),
+    "Pipeline": (steps.run, steps.fetch, steps.extract, steps.train, steps.evaluate),
+    "Features from and for other tools": (steps.import_, steps.export),
     "Did the video help?": (studies.report, studies.study, studies.review),
     "Text": (translating.translate, translating.score, translating.mask),
     "Deployments": (deploying.serve, deploying.deploy),

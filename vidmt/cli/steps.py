@@ -1,7 +1,7 @@
 """Commands that run the pipeline or one of its steps."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -21,6 +21,9 @@ from vidmt.cli.options import (
 from vidmt.cli.output import show
 from vidmt.errors import VidmtError
 from vidmt.records import FEATURES
+
+if TYPE_CHECKING:
+    from vidmt.pipeline.features.exporting import ExportResult
 
 
 def run_step(
@@ -95,6 +98,33 @@ def import_(
     show(result, as_json, views.imported)
     if result.refused:
         raise VidmtError(f"{len(result.refused):,} files of {path} were refused")
+
+
+def export(
+    feature: Annotated[str, Argument(help="appearance, motion or objects, or a store's name.")],
+    out: Annotated[Path, Argument(help="A folder; with --split, also a .npy or .npz file.")],
+    folder: Folder = HERE,
+    overrides: Overrides = None,
+    split: Annotated[
+        str | None, Option(help="Write one array, with a row for each sentence of this split.")
+    ] = None,
+    npz: Annotated[
+        bool, Option("--npz", help="Write .npz files, which also hold times, boxes and labels.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write stored features as NumPy files, one for each clip."""
+    from vidmt.pipeline.data.inputs import Inputs
+    from vidmt.pipeline.features.exporting import export_features
+
+    inputs = Inputs(open_workspace(folder, overrides, need_config=False))
+    show(export_features(inputs, feature, out, split, npz), as_json, _exported)
+
+
+def _exported(result: "ExportResult") -> None:
+    shape = f", an array of shape {tuple(result.shape)}" if result.shape else ""
+    missing = f" {result.missing:,} clips have none, and the length 0." if result.missing else ""
+    print(f"{result.clips:,} clips of {result.store} exported to {result.out}{shape}.{missing}")
 
 
 def train(

@@ -125,6 +125,7 @@ TRAINED = Folder(".trained", {f"{HEX * 10}.json": None})
 CAPTIONS = Folder("captions", {f"{HEX * 10}-*": None})
 CORPUS_FILE = f"{HEX * 10}.cache"
 CORPUS = Folder(".corpus", {})
+EXPORTS = Folder(".exports", {})
 DOWNLOADS = Folder("downloads", {f"*.{HEX * 10}.*": None})
 STORES = Folder("features", {f"{feature}-{HEX * 10}": None for feature in FEATURES})
 RUNS = Folder("runs", {"*/run.json": b'"vidmt_format"'})

@@ -32,6 +32,7 @@ from vidmt.storage.store import FeatureStore
 from vidmt.storage.store_cache import StoreCache
 
 LEDGER_NAME = folders.LEDGER.name
+STORE_NAME = re.compile(rf"({'|'.join(FEATURES)})-[0-9a-f]{{10}}")
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,10 @@ class Workspace:
         remote = self.config.storage.features
         return locate(remote) if remote else folders.STORES.find(self.root)
 
-    def store_names(self, feature: str = "|".join(FEATURES)) -> list[str]:
+    def store_names(self, feature: str = "") -> list[str]:
         """Whatever else lies among the stores is not ours."""
-        ours = re.compile(rf"({feature})-[0-9a-f]{{10}}")
-        return [name for name in names_in(self.stores) if ours.fullmatch(name)]
+        ours = filter(STORE_NAME.fullmatch, names_in(self.stores))
+        return [name for name in ours if name.startswith(feature)]
 
     @property
     def studies(self) -> Path:
@@ -119,6 +120,10 @@ class Workspace:
     @property
     def reviews(self) -> Path:
         return folders.REVIEWS.claim(self.root)
+
+    @property
+    def exports(self) -> Path:
+        return folders.EXPORTS.claim(self.root)
 
     @property
     def runs(self) -> Runs:
@@ -198,6 +203,21 @@ class Workspace:
             return present[0]
         return self.recipe(feature).name
 
+    def existing_store(self, wanted: str) -> str:
+        """The name of a store that is there, from that name or from its feature."""
+        feature = wanted.partition("-")[0]
+        if feature not in FEATURES:
+            raise unknown("feature or store", wanted, [*FEATURES, *self.store_names()])
+        name, present = (
+            self.store_meant(wanted) if wanted == feature else wanted,
+            self.store_names(feature),
+        )
+        # The ledger may know of a store whose folder is lost.
+        if name in present or (STORE_NAME.fullmatch(name) and self.store(name)):
+            return name
+        others = f", only {', '.join(present)}, made with other settings" if present else ""
+        raise VidmtError(f"{self.root} has no store {name}{others}; run `vidmt extract`")
+
     def store(self, name: str) -> FeatureStore:
         """The store as it stands now. `gc` leaves it alone until the result has been dropped."""
         folder, lock = self.stores / name, SharedLock(self.readers_lock(name))
@@ -276,17 +296,13 @@ def open_features(
 
     Args:
         workspace: The folder that they were extracted or imported into.
-        feature: "appearance", "motion" or "objects".
+        feature: "appearance", "motion" or "objects", or a store's name, such as
+            "objects-7c1d0e9b2a".
         overrides: Settings, as for `--set`, if the store was made under others than vidmt.toml's.
 
     Returns:
-        A mapping from clip id to `Features`, as the store stands now.
+        A mapping from clip id to `Features`, as the store stands now. Its `label_names` are a
+        detector's classes, by their numbers.
     """
     opened = Workspace.open(workspace, list(overrides))
-    wanted = opened.store_meant(feature)
-    store = opened.store(wanted)
-    if not store and not store.folder.exists():
-        present = ", ".join(opened.store_names(feature))
-        others = f", only {present}, made with other settings" if present else ""
-        raise VidmtError(f"{opened.root} has no store {wanted}{others}; run `vidmt extract`")
-    return store
+    return opened.store(opened.existing_store(feature))

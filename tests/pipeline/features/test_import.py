@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vidmt as package
-from tests.support.workspaces import vidmt
+from tests.support.workspaces import vidmt, write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.workspace import Workspace
@@ -77,3 +77,29 @@ def test_two_files_for_one_clip_are_refused(tmp_path):
         np.save(tmp_path / folder / "a.npy", np.ones((1, 2)))
     with pytest.raises(VidmtError, match="same clip"):
         import_features(Workspace.open(tmp_path), "motion", tmp_path)
+
+
+def test_bigvideos_files_and_a_pictures_vector_reach_their_clips(tmp_path):
+    rows = [{"clip": clip, "source": "A bin.", "target": "箱"} for clip in ("7", "photo.jpg")]
+    write_rows(tmp_path / "train.jsonl", rows)
+    values = np.random.default_rng(0).random((12, 8), "f")
+    np.savez_compressed(tmp_path / "7.npz", features=values)
+    np.save(tmp_path / "photo.npy", values[0])
+    workspace = Workspace.open(tmp_path, ["corpus.train=train.jsonl"])
+    import_features(workspace, "appearance", tmp_path)
+    store = package.open_features(tmp_path, "appearance")
+    np.testing.assert_equal(store["7"].values, values.astype(np.float16))
+    np.testing.assert_equal(store["photo.jpg"].values, values[:1].astype(np.float16))
+    np.save(tmp_path / "photo.jpg.npy", values[0])
+    with pytest.raises(VidmtError, match="same clip"):
+        import_features(workspace, "appearance", tmp_path)
+
+
+def test_a_grid_is_imported_where_the_settings_name_one(tmp_path):
+    for name, shape in {"picture": (4, 8), "video": (3, 4, 8), "other": (1, 9, 8)}.items():
+        np.save(tmp_path / f"{name}.npy", np.ones(shape))
+    settings = ["features.appearance.model=imported", "features.appearance.grid=2"]
+    result = import_features(Workspace.open(tmp_path / "w", settings), "appearance", tmp_path)
+    assert [*result.refused.values()] == ["has shape (1, 9, 8), not (frames, 4, width)"]
+    store = package.open_features(tmp_path / "w", result.store)
+    assert (store.shape("picture"), store.shape("video")) == ((1, 4, 8), (3, 4, 8))

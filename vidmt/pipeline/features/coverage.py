@@ -61,8 +61,9 @@ def measure_coverage(workspace: Workspace) -> Coverage:
                 reasons[reason] += count
                 examples.setdefault(reason, message and redact(message))  # 0.2 kept whole URLs
         features = {name: _counts(ledger, store) for name, store in _stores(workspace).items()}
+    order = (*SPLITS, *sorted(splits.keys() - {*SPLITS, LOOSE}), LOOSE)
     return Coverage(
-        splits={name: SplitCounts(**splits[name]) for name in (*SPLITS, LOOSE) if name in splits},
+        splits={name: SplitCounts(**splits[name]) for name in order if name in splits},
         sources=dict(sources.most_common()),
         reasons={
             why: ReasonCount(clips=n, example=examples[why]) for why, n in reasons.most_common()

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from vidmt.errors import VidmtError, some
+from vidmt.pipeline.data.corpus.load import load_corpus
 from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import log, progress_bar
@@ -26,6 +27,7 @@ MAX_FILE_BYTES = 2**31
 SHAPE_SAMPLE = 9  # files that vote on the shape of a new store
 
 Loader = Callable[[], bytes]
+ClipOf = Callable[[str], str]  # from a file's name
 
 
 class ImportResult(Result):
@@ -39,11 +41,11 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> ImportRes
     """Valid files are stored even if others are refused; the result names those."""
     recipe = workspace.recipe(feature)
     if not recipe.imported:
-        recipe = Recipe(feature, "imported")
+        recipe = Recipe(feature, "imported", grid=recipe.grid)
         log.warning(f'To use these, set model = "imported" under [features.{feature}].')
-    refused, unchanged = {}, 0
+    refused, unchanged, clip_of = {}, 0, _clip_finder(workspace)
     with (
-        _files(path) as files,
+        _files(path, clip_of) as files,
         workspace.writing_features(),
         workspace.ledger() as ledger,
         (publisher := Publisher(workspace, ledger)).series(recipe, len(files)) as parts,
@@ -51,11 +53,11 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> ImportRes
     ):
         store = workspace.store(recipe.name)
         publisher.record_present(recipe.name, known := store.digests())
-        row_shape = store.shape(next(iter(known)))[1:] if known else _usual_shape(files, feature)
+        row_shape = store.shape(next(iter(known)))[1:] if known else _usual_shape(files, recipe)
         for name, load in files.items():
-            clip = PurePosixPath(name).stem
+            clip = clip_of(name)
             try:
-                features = _read(load, feature, row_shape)
+                features = _read(load, recipe, row_shape)
             except ValueError as error:
                 refused[name] = str(error)
                 continue
@@ -73,12 +75,27 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> ImportRes
     return ImportResult(store=recipe.name, imported=stored, unchanged=unchanged, refused=refused)
 
 
+def file_stem(clip: str) -> str:
+    """The name of a clip's file, without its suffix. An id cannot lead it into another folder."""
+    return clip.replace("/", "%2F")
+
+
+def _clip_finder(workspace: Workspace) -> ClipOf:
+    """`a.npy` is the clip `a`, or the corpus's `a.jpg`."""
+    ids: dict[str, str] = {}
+    with suppress(VidmtError):  # features may come before the corpus
+        corpus = load_corpus(workspace, download=False)
+        ids = corpus.ids_by_stem() | {clip: clip for clip in corpus.clips}
+    by_stem = {file_stem(name): clip for name, clip in ids.items()}
+    return lambda name: by_stem.get(stem := PurePosixPath(name).stem, stem)
+
+
 @contextmanager
-def _files(path: Path) -> Iterator[dict[str, Loader]]:
+def _files(path: Path, clip_of: ClipOf) -> Iterator[dict[str, Loader]]:
     if path.is_dir() or (path.is_file() and path.suffix.lower() in SUFFIXES):
         found = sorted(path.rglob("*")) if path.is_dir() else [path]
         yield _usable(
-            path, [(str(f), f.stat().st_size, f.read_bytes) for f in found if f.is_file()]
+            path, [(str(f), f.stat().st_size, f.read_bytes) for f in found if f.is_file()], clip_of
         )
         return
     try:
@@ -87,10 +104,14 @@ def _files(path: Path) -> Iterator[dict[str, Loader]]:
         raise VidmtError(f"{path}: not a folder or a whole zip file ({error})") from None
     with archive:
         members = archive.infolist()
-        yield _usable(path, [(m.filename, m.file_size, partial(archive.read, m)) for m in members])
+        yield _usable(
+            path, [(m.filename, m.file_size, partial(archive.read, m)) for m in members], clip_of
+        )
 
 
-def _usable(path: Path, candidates: list[tuple[str, int, Loader]]) -> dict[str, Loader]:
+def _usable(
+    path: Path, candidates: list[tuple[str, int, Loader]], clip_of: ClipOf
+) -> dict[str, Loader]:
     files: dict[str, Loader] = {}
     by_clip: dict[str, str] = {}
     for name, size, load in candidates:
@@ -98,20 +119,20 @@ def _usable(path: Path, candidates: list[tuple[str, int, Loader]]) -> dict[str, 
         if file.suffix.lower() in SUFFIXES and not file.name.startswith("."):
             if size > MAX_FILE_BYTES:
                 raise VidmtError(f"{path}: {name} is over the limit of 2 GiB for one clip")
-            if file.stem in by_clip:
-                raise VidmtError(f"{path}: {by_clip[file.stem]} and {name} are the same clip")
-            files[name], by_clip[file.stem] = load, name
+            if (clip := clip_of(name)) in by_clip:
+                raise VidmtError(f"{path}: {by_clip[clip]} and {name} are the same clip")
+            files[name], by_clip[clip] = load, name
     if not files:
         raise VidmtError(f"{path} holds no .npy or .npz file")
     return files
 
 
-def _usual_shape(files: dict[str, Loader], feature: str) -> tuple[int, ...] | None:
+def _usual_shape(files: dict[str, Loader], recipe: Recipe) -> tuple[int, ...] | None:
     """So that an odd first file is the one refused, and not all the rest."""
     votes: Counter[tuple[int, ...]] = Counter()
     for load in files.values():
         try:
-            votes[_read(load, feature, None).values.shape[1:]] += 1
+            votes[_read(load, recipe, None).values.shape[1:]] += 1
         except ValueError:
             continue
         if votes.total() == SHAPE_SAMPLE:
@@ -119,16 +140,20 @@ def _usual_shape(files: dict[str, Loader], feature: str) -> tuple[int, ...] | No
     return max(votes, key=votes.__getitem__, default=None)
 
 
-def _read(load: Loader, feature: str, row_shape: tuple[int, ...] | None) -> Features:
+def _read(load: Loader, recipe: Recipe, row_shape: tuple[int, ...] | None) -> Features:
     arrays = _arrays(load)
     keys = [key for key in VALUE_KEYS if key in arrays] or list(arrays) * (len(arrays) == 1)
     if not keys:
         raise ValueError(f"has no array called 'values', only {', '.join(arrays)}")
-    values = arrays[keys[0]]
+    values, feature = arrays[keys[0]], recipe.feature
     axes = ("frames", "boxes", "width") if feature == "objects" else ("frames", "width")
+    if patches := recipe.grid and recipe.grid**2:
+        axes = ("frames", str(patches), "width")
     if values.ndim == len(axes) + 1 and len(values) == 1:
         values = values[0]  # as in VATEX's own I3D files
-    if values.ndim != len(axes) or not values.size:
+    elif values.ndim == len(axes) - 1 and feature == "appearance":
+        values = values[None]  # a picture's
+    if values.ndim != len(axes) or not values.size or patches not in (None, values.shape[1]):
         raise ValueError(f"has shape {values.shape}, not ({', '.join(axes)})")
     if row_shape and values.shape[1:] != row_shape:
         raise ValueError(f"has rows of shape {values.shape[1:]}, but the store's are {row_shape}")
