@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -188,3 +190,17 @@ def test_paper_size_vgt_shallow_is_equations_1_to_3_with_torchs_own_attention():
         model.after_encoder(text, single.mask, model.encode_video(single)),
         attention(model.cross_modal, text, reconstructed) * text,
     )
+
+
+@pytest.mark.parametrize("name", ["spatial-han", "best", "hierarchical-rnn", "vgt-deep"])
+def test_a_grid_is_attended_over_as_boxes_are_or_else_averaged(name):
+    source, target = random_batch(["objects"], seed=0)
+    video = replace(source.videos["objects"], mask=torch.ones_like(source.videos["objects"].mask))
+    model = tiny_model(name, ["appearance"], "none", grids=("appearance",))
+    found = model(Source(source.tokens, {"appearance": video}), target)
+    if name in ("spatial-han", "best"):
+        other, videos = tiny_model(name, ["objects"], "none"), {"objects": video}
+    else:
+        mean = video.values.mean(dim=2, keepdim=True)
+        other, videos = model, {"appearance": replace(video, values=mean, mask=video.mask[..., :1])}
+    torch.testing.assert_close(found, other(Source(source.tokens, videos), target))

@@ -30,11 +30,11 @@ VARIANTS = [
 ]
 
 
-def tiny_model(name, streams, variant, seed=0):
+def tiny_model(name, streams, variant, seed=0, grids=()):
     torch.manual_seed(seed)
     model_class, sizes = (
         translator_class(name),
-        InputSizes(WORDS, WORDS, dict.fromkeys(streams, WIDTH)),
+        InputSizes(WORDS, WORDS, dict.fromkeys(streams, WIDTH), grids),
     )
     tiny = {"embedding": 16, "width": 16, "layers": 2, "heads": 2, "feed_forward": 24}
     preset = model_class.presets["paper" if variant == "paper" else "small"].model

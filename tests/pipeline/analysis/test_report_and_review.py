@@ -81,6 +81,25 @@ def test_pointing_at_a_word_lights_up_boxes_frames_and_streams(steps, browser):
     assert lit(".token")
 
 
+def test_pointing_at_a_word_lights_up_the_patches_of_a_grid(tmp_path, browser):
+    grid = ["features.appearance.grid=2", "features.appearance.frames=2", "study.twin=false"]
+    steps = clip_workspace(tmp_path, "abc", *grid)
+    for start, clip in enumerate("abc"):
+        clock_video(tmp_path / f"clips/{clip}.mp4", 3, 37 * start)
+    steps.fetch(), steps.extract(), steps.experiment()
+    browser.get("file://" + steps.report().report)
+    word = browser.find_element(By.CSS_SELECTOR, ".card:first-child .word")
+    assert ".jpg" in browser.find_element(By.CSS_SELECTOR, ".tile").get_attribute("style")
+    ActionChains(browser).scroll_to_element(word).move_to_element(word).perform()
+    weights = browser.execute_script(
+        "return [...document.querySelectorAll('.card:first-child .patch')]"
+        ".map(e => +e.style.getPropertyValue('--weight'))"
+    )
+    assert len(weights) == 2 * 4
+    assert any(weights[1:4] + weights[5:])
+    assert browser.get_log("browser") == []
+
+
 def test_a_long_list_is_paged_and_sorts_by_change(steps, browser):
     index = Path(steps.report().report)
     page = index.with_name("long.html")
@@ -101,6 +120,7 @@ def test_features_alone_give_frames_and_boxes(tmp_path, browser):
     browser.get("file://" + vidmt("report", "-C", tmp_path).stdout.split("Report: ")[1].strip())
     assert ".jpg" in browser.find_element(By.CSS_SELECTOR, ".tile").get_attribute("style")
     assert len(texts(browser, ".box")) == 3 * 4
+    assert files.workspace.store(files.workspace.recipe("objects").name).label_names[1] == "person"
 
 
 def sheet(steps, file, kind):

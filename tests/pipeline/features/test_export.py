@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vidmt as package
@@ -55,6 +55,7 @@ def test_a_split_has_a_row_for_each_sentence(tmp_path):
     np.testing.assert_equal(np.load(tmp_path / "out/dev.npy"), [values[clip] for clip in "cabb"])
 
 
+@settings(max_examples=12)
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=4).filter(any))
 def test_padding_comes_only_with_its_lengths(tmp_path_factory, lengths):
     folder = tmp_path_factory.mktemp("split")

@@ -114,6 +114,18 @@ def test_parts_that_are_written_at_once_are_numbered_as_they_are_published(tmp_p
     assert held(FeatureStore(store))["a"] == 5
 
 
+def test_label_names_outlast_compaction(tmp_path, store):
+    workspace = Workspace.open(tmp_path)
+    writer = PartWriter(store, workspace.recipe("motion"))
+    writer.append(Features(np.ones((2, 4), np.float16)))
+    writer.end_clip("z", "z")
+    with workspace.ledger() as ledger:
+        Publisher(workspace, ledger).publish(writer.seal(["cat", "dog"]))
+    command("gc", "--yes", "-C", tmp_path)
+    assert len(parts(store)) == 1
+    assert open_features(tmp_path, store.name).label_names == ["cat", "dog"]
+
+
 @pytest.mark.parametrize("ending", ["00000000", "ffffffff"])
 def test_the_ledger_decides_between_released_parts_of_one_number(tmp_path, store, ending):
     parts(store)[1].rename(store / f"part-00000001-{ending}")

@@ -16,6 +16,7 @@ try:
     from detectron2 import model_zoo
     from detectron2.checkpoint import DetectionCheckpointer
     from detectron2.config import get_cfg
+    from detectron2.data import MetadataCatalog
     from detectron2.data.transforms import ResizeShortestEdge
     from detectron2.modeling import build_model
 except ImportError as error:
@@ -33,6 +34,10 @@ def build_detector(setup: Setup) -> Any:
     if config.MODEL.META_ARCHITECTURE != "GeneralizedRCNN" or config.MODEL.LOAD_PROPOSALS:
         raise VidmtError(f"{name} is not a Faster R-CNN config")
     model = build_model(config).eval()
+    for dataset in config.DATASETS.TRAIN[:1]:
+        names = MetadataCatalog.get(dataset).get("thing_classes", [])
+        if len(names) == config.MODEL.ROI_HEADS.NUM_CLASSES:
+            model.label_names = names
     if setup.pretrained and setup.config:
         raise VidmtError(f"{setup.config} has no published weights; set features.objects.weights")
     if setup.weights:
@@ -49,6 +54,7 @@ class Detectron(Extractor):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.model, self.size = build_detector(setup), setup.recipe.size or 0
+        self.label_names = getattr(self.model, "label_names", None)
         self.input_pixels = self.size * long_side(self.size)
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:

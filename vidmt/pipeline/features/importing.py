@@ -1,6 +1,7 @@
 """The `import` step: taking features that were computed elsewhere into a store."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections import Counter
@@ -76,8 +77,8 @@ def import_features(workspace: Workspace, feature: str, path: Path) -> ImportRes
 
 
 def file_stem(clip: str) -> str:
-    """The name of a clip's file, without its suffix. An id cannot lead it into another folder."""
-    return clip.replace("/", "%2F")
+    """The name of a clip's file, without its suffix. No id hides it, or leads to another folder."""
+    return re.sub(r"^\.", "%2E", clip.replace("/", "%2F"))
 
 
 def _clip_finder(workspace: Workspace) -> ClipOf:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from vidmt.errors import ClipError
+from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.data.video.strip import strip
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
-from vidmt.records import Segment, short_hash
+from vidmt.records import Recipe, Segment, short_hash
 from vidmt.storage.files import write_bytes
 from vidmt.storage.ledger import State
 from vidmt.storage.store import FeatureStore, spaced_rows, stored_recipe
@@ -30,20 +31,21 @@ def write_clips(
     """A script for each clip, since a page opened from disk may load nothing else."""
     with workspace.ledger(create=False) as ledger:
         downloads = ledger.downloads()
-    rates = {name: stored_recipe(store.folder).fps for name, store in stores.items() if store}
+    recipes = {name: stored_recipe(store.folder) for name, store in stores.items() if store}
     folder = folder / "clips"
     folder.mkdir(parents=True, exist_ok=True)
 
-    def picture_of(worker: Worker, clip: str, fps: float | None, rows: list[int]) -> str | None:
+    def picture_of(worker: Worker, clip: str, recipe: Recipe, rows: list[int]) -> str | None:
         video = downloads.get(clip)
-        if not (fps and video and video.state == State.DONE):
+        if not ((recipe.fps or recipe.frames) and video and video.state == State.DONE):
             return None
-        file = folder / f"{short_hash([video.digest, fps, rows])}.jpg"
+        sampling = Sampling(recipe.fps, count=recipe.frames)
+        file = folder / f"{short_hash([video.digest, recipe.fps, recipe.frames, rows])}.jpg"
         if not file.exists():
             segment = Segment(workspace.absolute(video.path or ""), video.start, video.end)
             timeout = workspace.config.extraction.timeout_seconds
             try:
-                write_bytes(file, worker.call(strip, segment, fps, rows, timeout=timeout))
+                write_bytes(file, worker.call(strip, segment, sampling, rows, timeout=timeout))
             except ClipError:
                 return None  # the video may have been deleted since
         return file.name
@@ -54,7 +56,9 @@ def write_clips(
         if lengths:
             lead = "objects" if "objects" in lengths else next(iter(lengths))
             content |= _tiles(stores[lead], clip) | {"lead": lead}
-            content["picture"] = picture_of(worker, clip, rates[lead], content["rows"])
+            content["picture"] = picture_of(worker, clip, recipes[lead], content["rows"])
+        if "appearance" in lengths and details[clip]:
+            content["grid"] = recipes["appearance"].grid
         script = folder / f"{short_hash(clip)}.js"
         script.write_text(f"clipLoaded({json.dumps(clip)}, {json.dumps(content)});")
         return [script.name, content.get("picture")]

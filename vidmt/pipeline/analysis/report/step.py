@@ -148,7 +148,9 @@ def _row(sentence: Sentence, outputs: dict[str, dict[str, str]]) -> Variables:
         None, texts["all"], texts.get("withheld_video", texts["all"])
     ).ratio()
     extras = {"file": short_hash(sentence.clip), "change": round(1 - likeness, 2)}
-    return sentence._asdict() | texts | extras
+    fields = {name: getattr(sentence, name) for name in ("id", "clip", "source", "target")}
+    others = {"other_targets": "\n".join(sentence.other_targets)} if sentence.other_targets else {}
+    return fields | others | texts | extras
 
 
 def _write_page(

@@ -11,9 +11,9 @@ HEIGHT = 160
 QUALITY = 75
 
 
-def strip(segment: Segment, sampling: Sampling | float, rows: list[int]) -> bytes:
+def strip(segment: Segment, sampling: Sampling, rows: list[int]) -> bytes:
     """A JPEG of those samples side by side."""
-    sampling, tiles = sampling if isinstance(sampling, Sampling) else Sampling(sampling), []
+    tiles = []
     frames = (each[0] for piece in decode(segment, [sampling]) for each in piece[sampling].pixels)
     for row, frame in enumerate(frames):
         if row in rows:

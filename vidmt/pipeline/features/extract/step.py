@@ -12,6 +12,7 @@ from vidmt.pipeline.data.sources.recheck import to_download_again
 from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.features.extract.decoding import Job, in_decoding_order
 from vidmt.pipeline.features.extract.work import Finished, Outcome, Spread, Work
+from vidmt.pipeline.features.model_inputs import sampling_of
 from vidmt.pipeline.features.publisher import Publisher
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
@@ -88,12 +89,13 @@ class _Coordinator:
             if self.workspace.store_names(feature) and not self.workspace.recipe(feature).imported:
                 self._withdraw_stale(self.workspace.recipe(feature))
         lacking = {recipe: self._lacking(recipe) - self.gone for recipe in recipes}
-        wants = [(each.feature, Sampling.of(each), lacking[each]) for each in recipes]
+        due = tuple(each for each in recipes if lacking[each])
+        wants = [(each.feature, sampling_of(self.workspace, each), lacking[each]) for each in due]
         jobs = in_decoding_order(
             self._job(clip, {name: sampling for name, sampling, ids in wants if clip in ids})
             for clip in sorted(set.union(*lacking.values()))
         )
-        return Work(self.workspace, tuple(each for each in recipes if lacking[each]), jobs)
+        return Work(self.workspace, due, jobs)
 
     def carry_out(self, work: Work, spread: Spread | None) -> None:
         if spread is None and self.workspace.config.extraction.processes > 1:

@@ -92,7 +92,10 @@ class Work:
             decoders = stack.enter_context(
                 Decoders(self.jobs, workers, settings.timeout_seconds, fast)
             )
-            results = stack.enter_context(closing(load().run(decoders)))
+            inference = load()
+            for name, series in parts.items():
+                series.label_names = inference.label_names(name)
+            results = stack.enter_context(closing(inference.run(decoders)))
             overflows: dict[str, ClipError] = {}
             for (job, piece, error), features in results:
                 for name, rows in features.items():

@@ -3,7 +3,8 @@
 const PAGE = 20;
 const BOXES_AT_REST = 5;
 const FIELDS = {
-  id: "Id", source: "Source", target: "Reference", all: "Translation",
+  id: "Id", source: "Source", target: "Reference", other_targets: "Other references",
+  all: "Translation",
   text_only: "Text-only twin", withheld_video: "Video withheld", wrong_video: "Wrong video",
 };
 
@@ -41,6 +42,12 @@ function drawTiles(parent, clip) {
       const inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
       add(tile, "div", rank < BOXES_AT_REST && right > left ? "box" : "box minor").style.inset = inset;
     });
+    if (clip.grid) {
+      // In a corner and not over the picture, since the encoder may have seen only its centre.
+      const grid = add(tile, "div", "grid");
+      grid.style.gridTemplateColumns = `repeat(${clip.grid}, 1fr)`;
+      for (let patch = 0; patch < clip.grid ** 2; patch++) add(grid, "div", "patch");
+    }
     add(tile, "small", "", clip.times ? `${clip.times[place]} s` : `${row + 1}`);
     if (clip.picture) {
       const count = clip.rows.length;
@@ -80,6 +87,7 @@ function lights(word, attention, clip, parts) {
       if (name === "objects" && clip.rows[place] === row) {
         light(parts.tiles[place].querySelectorAll(".box")[box], weight / at[0][2]);
       }
+      if (name === "appearance") light(parts.tiles[place].querySelectorAll(".patch")[box], weight / at[0][2]);
     }
   }
   return lit;
