@@ -76,7 +76,12 @@ def test_eva_gives_each_split_its_part(tmp_path):
 
 def test_trifine_names_clips_within_videos_and_dev_takes_whole_videos(tmp_path):
     records = [
-        {"video_id": f"-v{v}", "clip_id": n, "EN_sentence": f"{v} {n}", "ZH_sentence": "一"}
+        {
+            "video_id": f"-v{v}",
+            "clip_id": n if v else float(n),
+            "EN_sentence": f"{v} {n}",
+            "ZH_sentence": "一",
+        }
         for v in range(50)
         for n in range(4)
     ]

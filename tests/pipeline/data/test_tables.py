@@ -45,6 +45,13 @@ def test_the_settings_name_columns_and_switch_them_off(tmp_path):
         read(tmp_path, table, names, "corpus.columns.url=Link")
 
 
+def test_all_or_none_of_the_named_references_must_be_there(tmp_path):
+    names = "corpus.columns.target=['A', 'B']"
+    assert read(tmp_path, "clip,source\na,x\n", names).sentences["test"][0].target is None
+    with pytest.raises(VidmtError, match="no table has a column 'A'"):
+        read(tmp_path, "clip,source,B\na,x,y\n", names)
+
+
 def test_json_lines_may_nest_the_pair_by_language(tmp_path):
     line = '{"id": 7, "translation": {"en": "One", "zh": "一"}}'
     sentences = read(tmp_path, line, name="t.jsonl").sentences["test"]

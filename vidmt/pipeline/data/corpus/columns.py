@@ -82,9 +82,11 @@ class Columns:
 
     def check_given_names(self) -> None:
         """After the last table, since the splits may differ in their headers."""
+        references = {c: name for c, name in self._given.items() if c.startswith("target")}
+        # A corpus may come without translations, but not with only some of those that are named.
+        optional = references if self._seen.isdisjoint(map(_key, references.values())) else {}
         for column, name in self._given.items():
-            # A corpus may come without translations.
-            if self._seen and name and column != "target" and _key(name) not in self._seen:
+            if self._seen and name and _key(name) not in self._seen and column not in optional:
                 raise VidmtError(f"corpus.columns.{column}: no table has a column {name!r}")
 
     def unread_warning(self) -> str | None:

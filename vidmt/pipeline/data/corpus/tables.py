@@ -96,8 +96,8 @@ def _text(cell: Any, column: str, where: Where) -> str:
 
 def _clip_of_video(clip: str, video: str, where: Where) -> str:
     """Beside a `video_id`, a `clip_id` counts that video's clips, or has its id in it already."""
-    if video and clip.isdecimal():
-        return f"{video}_{clip}"
+    if video and (number := clip.removesuffix(".0")).isdecimal():  # pandas may make it a float
+        return f"{video}_{number}"
     if video and clip.startswith(video):
         return clip
     raise VidmtError(
