@@ -53,4 +53,4 @@ def measure(bench):
         return [seconds(lambda: pair_cues(*film)) for _ in range(bench.repeats)]
 
     work = "Pairing 12,000 utterances, against 1,200"
-    yield Row(work, "s", times(10 * UTTERANCES), times(UTTERANCES), target="at most 10x")
+    yield Row(work, "s", times(10 * UTTERANCES), times(UTTERANCES), target="about 10x")

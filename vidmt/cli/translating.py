@@ -62,7 +62,7 @@ def translate(
         raise VidmtError(f"{clips} has {len(ids):,} lines, but the input has {len(sentences):,}")
     found = translator.n_best(sentences, n_best, [video] * len(sentences), ids, times)
     if as_json:
-        rows = [
+        rows: list[dict[str, object]] = [
             {"source": source, "translation": each[0].text, "n_best": [e._asdict() for e in each]}
             for source, each in zip(sentences, found, strict=True)
         ]

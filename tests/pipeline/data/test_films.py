@@ -21,6 +21,7 @@ def read(folder, names, target="ja"):
 def test_films_are_found_however_their_files_are_named(tmp_path):
     names = ["Dr. No 1.2.EN.SRT", "Dr. No 1.2.jpn.ass", "Dr. No 1.2.MP4", "Dr. No 1.2.jpg"]
     names += ["._Dr. No 1.2.mkv", "s1/e1.en-GB.vtt", "s1/e1.ja.srt", "s1/e1.de.srt"]
+    names += ["s1/e1.en.forced.srt"]
     rows, notes = read(tmp_path, names)
     assert [row[1:7] for row in rows] == [
         ("Dr. No 1.2_00001000_00002500", [names[0]], [names[1]], f"{tmp_path}/{names[2]}", 1, 2.5),

@@ -136,3 +136,4 @@ def test_too_many_cues_are_refused(monkeypatch):
 
 def test_sentences_that_mention_times_are_no_subtitles():
     assert not are_subtitles(["1", "10:30 - 11:30", "Dialogue: yes, 1:23.4, no", "a --> b", "{}"])
+    assert not are_subtitles(["A sentence."] * 50 + ["00:00:01,000 --> 00:00:02,000"])

@@ -85,7 +85,13 @@ def read_films(
     notes = tally.notes()
     if not targets:
         notes.insert(0, f"No film has subtitles in '{settings.target}', so it has no translations.")
-    if lacking := [name for name in films if name not in (targets or sources)]:
+    lacking = [
+        name
+        for name, film in films.items()
+        if name not in (targets or sources)
+        and (film.videos or name in sources or film.track(settings.target))
+    ]
+    if lacking:
         notes.append(
             f"Passed over, for want of subtitles in '{settings.source}' or '{settings.target}': "
             f"{some(lacking)}."

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from vidmt.text_files import read_lines
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 OTHER_FORMATS = {"microdvd", "mpl2", "sami", "ttml", "whisper_jax"}  # as pysubs2 calls them
+HEAD_LINES = 10
 MAX_CUES = 100_000
 MAX_CUE_CHARACTERS, MAX_STYLED_CHARACTERS = 2000, 20_000
 
@@ -31,6 +32,7 @@ CLOCK = re.compile(r"\d:\d\d")
 NUMBER = re.compile(r"[\s\ufeff]*\d+\s*")
 VTT_HEADER = re.compile(r"\s*WEBVTT\b")
 VTT_BLOCK = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
+ASS_SECTION = re.compile(r"\s*\[(?:script info|v4\+? styles)\]", re.I)
 DIALOGUE = re.compile(r"\s*dialogue:", re.I)
 TIMED_DIALOGUE = re.compile(rf"\s*dialogue:[^,]*,\s*{TIME}\s*,", re.I)
 DIALOGUE_FIELDS = 10  # the last is the text
@@ -83,9 +85,14 @@ def read_subtitles(file: Path) -> Subtitles:
 
 
 def are_subtitles(lines: Sequence[str], name: str = "") -> bool:
-    """Whether a text has times in it that must not be translated."""
-    named = name.lower().endswith(SUBTITLE_SUFFIXES)
-    return named or _format_of(lines) is not None or _other_format(lines) is not None
+    """Whether a text has times in it that must not be translated.
+
+    Only its beginning counts, since corpora made of subtitles have stray times among their lines.
+    """
+    head = [*islice(filter(str.strip, lines), HEAD_LINES)]
+    if name.lower().endswith(SUBTITLE_SUFFIXES) or any(map(ASS_SECTION.match, head)):
+        return True
+    return bool(_format_of(head) or _other_format(head))
 
 
 def parse_subtitles(lines: Sequence[str], name: str) -> Subtitles:
@@ -126,7 +133,7 @@ def _format_of(lines: Sequence[str]) -> str | None:
 
 def _other_format(lines: Sequence[str]) -> str | None:
     try:
-        found = autodetect_format("\n".join(lines[:10])[:1000])
+        found = autodetect_format("\n".join(lines[:HEAD_LINES])[:1000])
     except FormatAutodetectionError:
         return None
     return found if found in OTHER_FORMATS else None
