@@ -55,7 +55,8 @@ def test_image_encoders_agree_with_transformers(tmp_path, kind):
     assert cosines(features(model), pooled).min() >= 0.9999
     assert cosines(features(model, precision="fast"), pooled).min() >= 0.995
     wanted = cells(states[:, -36:], 6, 2)
-    torch.testing.assert_close(features(model, grid=2), wanted, atol=0.01, rtol=0.01)
+    found = features(model, grid=2, precision="fast")  # which for a grid is float32 too
+    torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-3)
     assert features(model, size=64, grid=8).shape == (3, 64, 32)
     with pytest.raises(VidmtError, match="only 6 x 6 patches"):
         features(model, grid=7)

@@ -35,7 +35,8 @@ class Runner:
     ) -> None:
         self.extractor, self.device, self.recipe = extractor, device, extractor.setup.recipe
         self.batch_size = batch_size or _default_batch_size(extractor.input_pixels, device)
-        self._use(torch.float32 if extractor.float32_only else dtype)
+        # Rounding changes a few patches of some pictures entirely, which no first batch can show.
+        self._use(torch.float32 if extractor.float32_only or self.recipe.grid else dtype)
         self._checked = self.dtype == torch.bfloat16 and not extractor.check_bfloat16
         self._row_shapes: dict[str, list[int]] = {}
 
