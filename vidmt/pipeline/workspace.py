@@ -13,10 +13,11 @@ from pydantic import JsonValue
 from vidmt.config import Config
 from vidmt.config_file import CONFIG_NAME, changed, load_config
 from vidmt.errors import VidmtError, unknown
+from vidmt.models.extractors.hub import is_transformers
 from vidmt.models.plugins import is_plugin, source_digest
 from vidmt.pipeline import folders
 from vidmt.progress import log
-from vidmt.records import FEATURES, Recipe
+from vidmt.records import FEATURES, Recipe, short_hash
 from vidmt.storage import ownership
 from vidmt.storage.bulk import without_garbage_collection
 from vidmt.storage.database import revision
@@ -31,6 +32,7 @@ from vidmt.storage.store import FeatureStore
 from vidmt.storage.store_cache import StoreCache
 
 LEDGER_NAME = folders.LEDGER.name
+STORE_NAME = re.compile(rf"({'|'.join(FEATURES)})-[0-9a-f]{{10}}")
 
 
 @dataclass(frozen=True)
@@ -90,10 +92,10 @@ class Workspace:
         remote = self.config.storage.features
         return locate(remote) if remote else folders.STORES.find(self.root)
 
-    def store_names(self, feature: str = "|".join(FEATURES)) -> list[str]:
+    def store_names(self, feature: str = "") -> list[str]:
         """Whatever else lies among the stores is not ours."""
-        ours = re.compile(rf"({feature})-[0-9a-f]{{10}}")
-        return [name for name in names_in(self.stores) if ours.fullmatch(name)]
+        ours = filter(STORE_NAME.fullmatch, names_in(self.stores))
+        return [name for name in ours if name.startswith(feature)]
 
     @property
     def studies(self) -> Path:
@@ -118,6 +120,10 @@ class Workspace:
     @property
     def reviews(self) -> Path:
         return folders.REVIEWS.claim(self.root)
+
+    @property
+    def exports(self) -> Path:
+        return folders.EXPORTS.claim(self.root)
 
     @property
     def runs(self) -> Runs:
@@ -146,11 +152,19 @@ class Workspace:
             raise unknown("feature", feature, FEATURES)
         if feature not in self._recipes:  # hashing a weights file takes a moment
             settings = getattr(self.config.features, feature)
-            recipe = Recipe(feature, settings.model)
+            recipe = Recipe(feature, settings.model, grid=getattr(settings, "grid", None))
             if not recipe.imported:
                 fields = settings.model_dump() | {"weights": self._identify(settings.weights)}
-                if (local := self.path(settings.model)).is_file():  # a detectron2 config
+                if settings.frames:
+                    del fields["fps"]
+                own_size = feature == "motion" and is_transformers(settings.model)
+                if own_size and "size" not in settings.model_fields_set:
+                    del fields["size"]
+                local = local_model(self.root, settings.model)
+                if local and local.is_file():  # a detectron2 config
                     fields["model"] = f"{local.name}@{short_digest(local)}"
+                elif local and feature != "objects":  # a DETR's stores are named by its path
+                    fields["model"] = f"./{local.name}@{_folder_digest(local)}"
                 elif is_plugin(settings.model):
                     fields["code"] = source_digest(settings.model)
                 recipe = Recipe(feature, **fields)
@@ -188,6 +202,21 @@ class Workspace:
         if len(present) == 1 and feature not in self.config.features.model_fields_set:
             return present[0]
         return self.recipe(feature).name
+
+    def existing_store(self, wanted: str) -> str:
+        """The name of a store that is there, from that name or from its feature."""
+        feature = wanted.partition("-")[0]
+        if feature not in FEATURES:
+            raise unknown("feature or store", wanted, [*FEATURES, *self.store_names()])
+        name, present = (
+            self.store_meant(wanted) if wanted == feature else wanted,
+            self.store_names(feature),
+        )
+        # The ledger may know of a store whose folder is lost.
+        if name in present or (STORE_NAME.fullmatch(name) and self.store(name)):
+            return name
+        others = f", only {', '.join(present)}, made with other settings" if present else ""
+        raise VidmtError(f"{self.root} has no store {name}{others}; run `vidmt extract`")
 
     def store(self, name: str) -> FeatureStore:
         """The store as it stands now. `gc` leaves it alone until the result has been dropped."""
@@ -248,6 +277,18 @@ class Workspace:
             yield
 
 
+def local_model(base: Path, setting: str) -> Path | None:
+    """The config file, or the folder of a Hugging Face model, that a `model` setting names."""
+    path = base / Path(setting).expanduser()
+    is_folder = "/" in setting and (path / "config.json").is_file()
+    return path if is_folder or path.is_file() else None
+
+
+def _folder_digest(folder: Path) -> str:
+    files = [file for file in folder.iterdir() if file.suffix in (".json", ".safetensors", ".bin")]
+    return short_hash({file.name: short_digest(file) for file in files}, 16)
+
+
 def open_features(
     workspace: Path | str, feature: str, overrides: Iterable[str] = ()
 ) -> FeatureStore:
@@ -255,17 +296,13 @@ def open_features(
 
     Args:
         workspace: The folder that they were extracted or imported into.
-        feature: "appearance", "motion" or "objects".
+        feature: "appearance", "motion" or "objects", or a store's name, such as
+            "objects-7c1d0e9b2a".
         overrides: Settings, as for `--set`, if the store was made under others than vidmt.toml's.
 
     Returns:
-        A mapping from clip id to `Features`, as the store stands now.
+        A mapping from clip id to `Features`, as the store stands now. Its `label_names` are a
+        detector's classes, by their numbers.
     """
     opened = Workspace.open(workspace, list(overrides))
-    wanted = opened.store_meant(feature)
-    store = opened.store(wanted)
-    if not store and not store.folder.exists():
-        present = ", ".join(opened.store_names(feature))
-        others = f", only {present}, made with other settings" if present else ""
-        raise VidmtError(f"{opened.root} has no store {wanted}{others}; run `vidmt extract`")
-    return store
+    return opened.store(opened.existing_store(feature))
