@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import torch
 
 from vidmt.config import SearchSettings
+from vidmt.models.hardware import release_freed_memory
 from vidmt.models.translators.base import Tuning
 from vidmt.models.translators.inputs import Batch
 from vidmt.pipeline.translation.batches import collate, pad
@@ -22,7 +23,9 @@ CLIPS_AT_ONCE = 32
 
 
 def dev_bleu(system: System, data: TrainingData, beam: int = SearchSettings().beam) -> float:
+    release_freed_memory()  # search's threads cannot reuse training's, nor the other way round
     found = search([EnsembleMember(system, data.dev, data.stores)], SearchSettings(beam=beam))
+    release_freed_memory()
     texts = [best.text for best, *_ in found]
     return bleu_metric(data.language).corpus_score(texts, data.references).score
 
