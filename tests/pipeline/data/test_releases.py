@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.workspaces import pipeline_in
 from vidmt import text_files
 from vidmt.errors import VidmtError
-from vidmt.pipeline.data.corpus.json_files import Document
+from vidmt.pipeline.data.corpus.json_files import line_of
 from vidmt.records import Clip, Sentence
 
 JAPANESE = ("corpus.source=ja", "corpus.target=en")
@@ -227,8 +227,7 @@ VALUES = st.recursive(
 def test_a_records_line_is_found_whatever_the_others_hold(records):
     text = json.dumps(records, indent=1)
     starts = [n for n, line in enumerate(text.split("\n"), start=1) if line.startswith(' "')]
-    document = Document(None, text, records)
-    assert [document.line_of([at]) for at in range(len(records))] == starts
+    assert [line_of(text, [at]) for at in range(len(records))] == starts
 
 
 def test_a_corpus_that_loaded_before_keeps_its_digest(tmp_path):

@@ -1,7 +1,7 @@
 """From the settings to each split's files, and from those to the reader of their format."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
@@ -11,7 +11,7 @@ from vidmt.pipeline.data.corpus.aligned import AlignedPaths, read_aligned
 from vidmt.pipeline.data.corpus.building import Origin
 from vidmt.pipeline.data.corpus.columns import Columns
 from vidmt.pipeline.data.corpus.films import read_films
-from vidmt.pipeline.data.corpus.json_files import Document, read_json
+from vidmt.pipeline.data.corpus.json_files import parse_json, read_json
 from vidmt.pipeline.data.corpus.rows import Row
 from vidmt.pipeline.data.corpus.tables import read_json_lines, read_table
 from vidmt.pipeline.data.network import TransferError, is_url, stream
@@ -55,16 +55,17 @@ def split_files(workspace: Workspace, download: bool = True) -> dict[str, SplitF
 class Readers:
     """What the readers share while one corpus is read."""
 
-    def __init__(self, settings: CorpusSettings) -> None:
-        self.columns = Columns(settings)
-        self._document = lru_cache(1)(Document.read)  # one file may hold every split
+    def __init__(self, settings: CorpusSettings, files: dict[str, SplitFiles]) -> None:
+        self.columns, self._files = Columns(settings), files
+        self._parse_once = cache(parse_json)  # for a file that holds several splits
         self._notes: list[str] = []
 
     def warning(self) -> str | None:
         """What the files hold that was not read."""
         return "\n".join(filter(None, [*self._notes, self.columns.unread_warning()])) or None
 
-    def open(self, split: str, files: SplitFiles) -> tuple[Origin, Iterator[Row]]:
+    def open(self, split: str) -> tuple[Origin, Iterator[Row]]:
+        files = self._files[split]
         if isinstance(files, AlignedPaths):
             targets = (files.references or [files.source])[0]
             return Origin(files.clips.parent, files.clips, files.source, targets), read_aligned(
@@ -76,7 +77,8 @@ class Readers:
         origin = Origin(files.parent, files, files, files)
         suffix = PurePosixPath(files.name.lower().removesuffix(".gz")).suffix
         if suffix == ".json":
-            return origin, read_json(self._document(files), split, self.columns)
+            parse = self._parse_once if [*self._files.values()].count(files) > 1 else parse_json
+            return origin, read_json(files, parse(files), split, self.columns)
         if suffix in TABLE_READERS:
             return origin, TABLE_READERS[suffix](files, self.columns)
         if not files.exists():

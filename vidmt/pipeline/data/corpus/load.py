@@ -47,10 +47,10 @@ def _read_train(workspace: Workspace, digest: str) -> list[Sentence]:
 
 def _read_corpus(workspace: Workspace, files: dict[str, SplitFiles]) -> Reading:
     settings, locator = workspace.config.corpus, Locator(workspace)
-    builder, readers = CorpusBuilder(locator), Readers(settings)
+    builder, readers = CorpusBuilder(locator), Readers(settings, files)
     try:
         for split in files:
-            builder.add_split(split, *readers.open(split, files[split]))
+            builder.add_split(split, *readers.open(split))
     finally:
         _warn_once(warning := readers.warning())  # it may be the cause of an error
     readers.columns.check_given_names()
