@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.experiment import RunResult, StepRunner
+    from vidmt.pipeline.features.exporting import ExportResult
     from vidmt.pipeline.features.extract.step import ExtractResult
     from vidmt.pipeline.features.extract.work import Spread
     from vidmt.pipeline.study import StudyResult
@@ -134,6 +135,24 @@ class Pipeline:
         first = islice(found.items(), self.inputs.limit)
         videos = {names.get(stem, stem): file for stem, file in first}
         return extract(self.workspace, add_videos(self.workspace, videos), features, spread)
+
+    def export(
+        self, feature: str, out: Path | str, split: str | None = None, npz: bool = False
+    ) -> "ExportResult":
+        """Writes stored features as NumPy files.
+
+        Args:
+            feature: "appearance", "motion" or "objects", or a store's name.
+            out: A folder for `<clip>.npy` files or, with `split`, a `.npy` or `.npz` file.
+            split: Writes one array instead, with a row for each of this split's sentences.
+            npz: Writes `<clip>.npz` files, which also hold times, boxes, scores and labels.
+
+        Returns:
+            What was written.
+        """
+        from vidmt.pipeline.features.exporting import export_features
+
+        return export_features(self.inputs, feature, Path(out), split, npz)
 
     def train(self, name: str | None = None) -> "TrainResult":
         """Trains, resumes or reuses the run that the settings and the data call for.

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.videos import clock_video
 from tests.support.workspaces import pipeline_in
 from vidmt import text_files
 from vidmt.errors import VidmtError
@@ -105,6 +106,29 @@ def test_topicvd_gives_a_film_and_times_for_each_line(tmp_path):
         Clip("b_第 1 集_80.950-83.270", "test", 80.95, 83.27, "b/第 1 集.mkv"),
     ]
     assert [each[2:4] for each in corpus.sentences["test"]] == [("One", "一"), ("Two", "二")]
+
+
+def test_each_layout_finds_its_videos_in_the_sources(tmp_path):
+    names = ["visa/polysemy_8_9.mp4", "v/v_3.mp4", "topic/dir/a film.mp4"]
+    for name, seconds in zip(names, (1, 1, 6), strict=True):
+        (tmp_path / "media" / name).parent.mkdir(parents=True)
+        clock_video(tmp_path / "media" / name, seconds)
+    files = {"ids": "dir/a film.mp4\t00:00:03,000\t00:00:04,000\t1", "en": "x", "zh": "一"}
+    files["v.json"] = {"polysemy_8_9.mp4": {"en": "x"}}
+    files["t.json"] = [{"video_id": "v", "clip_id": 3, "EN_sentence": "x"}]
+    settings = ["corpus.sets={a='v.json', b='t.json'}", LINES, "corpus.context_seconds=3"]
+    read(tmp_path, files, *settings)
+    pipeline = pipeline_in(tmp_path, *settings, "videos.sources=['media']")
+    pipeline.fetch()
+    with pipeline.workspace.ledger() as ledger:
+        found = {
+            clip: (each.path, each.start, each.end) for clip, each in ledger.downloads().items()
+        }
+    assert found == {
+        "polysemy_8_9.mp4": (f"media/{names[0]}", 0, None),
+        "v_3": (f"media/{names[1]}", 0, None),
+        "dir_a film_3.000-4.000": (f"media/{names[2]}", 2, 5),
+    }
 
 
 def test_a_signed_url_in_an_id_file_stays_out_of_the_id(tmp_path):

@@ -29,14 +29,6 @@ def load_corpus(workspace: Workspace, download: bool = True) -> Corpus:
     return reading.corpus
 
 
-def clip_ids_by_stem(workspace: Workspace) -> dict[str, str]:
-    """`Corpus.ids_by_stem`; empty while there is no corpus to be read without downloading."""
-    try:
-        return load_corpus(workspace, download=False).ids_by_stem()
-    except VidmtError:
-        return {}
-
-
 @without_garbage_collection()
 def _read_train(workspace: Workspace, digest: str) -> list[Sentence]:
     train = _read_corpus(workspace, split_files(workspace)).corpus.splits["train"]
