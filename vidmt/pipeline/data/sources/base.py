@@ -9,7 +9,6 @@ from pathlib import Path
 
 from vidmt.pipeline.data.sources.checker import Checker, Offer
 from vidmt.pipeline.data.video.probe import PICTURE_MARKER
-from vidmt.pipeline.data.video.suffixes import video_stem as video_stem
 from vidmt.pipeline.worker import Worker
 from vidmt.pipeline.worker_pool import WorkerPool
 from vidmt.pipeline.workspace import Workspace

@@ -111,7 +111,7 @@ class Checker:
         path = candidate.path
         found, kept_as = self.stamp(str(path)), self.workspace.portable(path)
         try:
-            video = self._probe(worker, str(path), found)
+            video = self._probe(worker, str(path), found, keep=clip.end is not None)
             start, end = self._place(clip, candidate, video)
             digest = f"{span(clip)}/{video.digest}@{start:g}"
             if digest in self.undecodable:
@@ -133,9 +133,11 @@ class Checker:
             digest,
         )
 
-    def _probe(self, worker: Worker, path: str, version: str | None) -> Probe:
-        """A film is read once for all its cues, even if that fails."""
+    def _probe(self, worker: Worker, path: str, version: str | None, keep: bool) -> Probe:
+        """The answer is kept for a film, which is read once for all its cues even if it fails."""
         timeout = self.workspace.config.extraction.timeout_seconds
+        if not keep:
+            return worker.call(probe, path, version, timeout=timeout)
         with self._probing[path]:
             if (path, version) not in self._probed:
                 try:

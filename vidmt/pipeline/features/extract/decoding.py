@@ -9,7 +9,7 @@ from functools import partial
 from math import inf
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event, Semaphore
+from threading import Event, Lock, Semaphore
 from typing import NamedTuple, Self
 
 from vidmt.errors import ClipError
@@ -74,6 +74,7 @@ class _Decoding(NamedTuple):
     jobs: list[Job]
     deliveries: SimpleQueue[list[Delivery] | None]
     room: Semaphore  # for further pieces
+    guessed: bool  # whether it was sized before any frame had been seen
 
 
 class Decoders:
@@ -86,18 +87,21 @@ class Decoders:
         self.gpu: int | None = None
         self.allocate: Allocate = bytearray
         self._jobs, self._timeout, self._fast = deque(jobs), timeout, fast
-        self._sample_bytes: float = FULL_HD_BYTES  # until a group has shown their size
+        self._sample_bytes: float | None = None  # as the latest group showed
         self._pool, self._closing = WorkerPool(workers), Event()
         # The others keep the cores busy.
         self._may_use_gpu = self._pool.workers[: min(workers // 2, MAX_GPU_DECODERS)]
         self._under_way: deque[tuple[_Decoding, Future[None]]] = deque()
-        self._submit(2 * workers)  # so that one slow clip does not idle the other workers
+        self._ahead = 2 * workers  # so that one slow clip does not idle the other workers
+        self._submitting = Lock()
+        self._submit()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closing.set()
+        with self._submitting:
+            self._closing.set()
         self._pool.__exit__()
 
     def __iter__(self) -> Iterator[Delivery]:
@@ -107,27 +111,31 @@ class Decoders:
                 decoding.room.release()
                 yield from deliveries
             future.result()
-            self._submit(1)
+            self._submit()
 
-    def _submit(self, count: int) -> None:
-        for _ in range(count):
-            if self._jobs:
-                decoding = _Decoding(self._group(), SimpleQueue(), Semaphore(MAX_WAITING_PIECES))
-                self._under_way.append((decoding, self._pool.submit(self._decode, decoding)))
+    def _submit(self, beyond: int = 0) -> None:
+        """Fills the queue, or adds so many beyond it."""
+        with self._submitting:
+            for _ in range(beyond or self._ahead - len(self._under_way)):
+                if self._jobs and not self._closing.is_set():
+                    room, guessed = Semaphore(MAX_WAITING_PIECES), self._sample_bytes is None
+                    decoding = _Decoding(self._group(), SimpleQueue(), room, guessed)
+                    self._under_way.append((decoding, self._pool.submit(self._decode, decoding)))
 
     def _group(self) -> list[Job]:
         group = [self._jobs.popleft()]
         path, samples = group[0].segment.path, group[0].samples
+        max_samples = GROUP_BYTES / (self._sample_bytes or FULL_HD_BYTES)
         while self._jobs and _go_together(group[-1], self._jobs[0]):
             samples += self._jobs[0].samples
-            full = len(group) == MAX_GROUP_CLIPS or samples * self._sample_bytes > GROUP_BYTES
+            full = len(group) == MAX_GROUP_CLIPS or samples > max_samples
             if full and (is_picture(path) or not is_remote(path)):  # each group downloads its film
                 break
             group.append(self._jobs.popleft())
         return group
 
     def _decode(self, worker: Worker, decoding: _Decoding) -> None:
-        jobs, queue, room = decoding
+        jobs, queue, room, guessed = decoding
         try:
             with closing(self._deliveries(worker, jobs)) as batches:
                 for deliveries in batches:
@@ -135,6 +143,8 @@ class Decoders:
                         if self._closing.is_set():
                             return
                     queue.put(deliveries)
+            if guessed and (self._sample_bytes or inf) < FULL_HD_BYTES / 2:
+                self._submit(beyond=1)  # it was too small to last while the models load
         finally:
             queue.put(None)
 
