@@ -23,7 +23,7 @@ from reference.encoders import image_encoder
 # With the number of pictures for a CPU.
 MODELS = {
     "google/siglip-base-patch16-224": 300,
-    "facebook/dinov2-small": 900,
+    "facebook/dinov2-small": 600,
     "google/vit-base-patch16-224": 300,
 }
 GPU_PICTURES = 7000
