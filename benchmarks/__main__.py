@@ -15,7 +15,10 @@ from benchmarks.measure import Bench
 
 NAMES = [
     "extraction",
+    "encoders",
     "decoding",
+    "film",
+    "subtitles",
     "precision",
     "startup",
     "memory",
