@@ -15,6 +15,7 @@ class VideoSpec(Section):
     architecture: dict[str, JsonValue]  # the `video_fields` of the model's config
     recipes: dict[str, Recipe]  # by stream
     features: str  # a digest of the features of the training and dev clips
+    context_seconds: float | None = None  # to which shorter timed clips were widened
 
 
 class RunSpec(Section):

@@ -124,8 +124,13 @@ def test_each_cue_is_translated_with_its_own_frames(folder, frames_read, tmp_pat
     assert "No frames for 3 of the sentences, at 9.0 s, 300.0 s, 310.0 s" in notices[-1]
 
 
-def test_short_cues_are_widened_as_in_training(folder, frames_read):
-    translator = package.Translator(pipeline_in(folder, "corpus.context_seconds=6").workspace)
+def test_short_cues_are_widened_as_in_training(folder, frames_read, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    steps = pipeline_in(copy, "corpus.context_seconds=6", "training.steps=1")
+    steps.fetch(), steps.extract()
+    moved = (copy / "runs" / steps.train().run).rename(tmp_path / "moved")
+    translator = package.Translator.load(moved)
+    frames_read.clear()
     times = [(20, 22), (0, 1), (40, 48)]
     translator.translate(["A bin."] * 3, [folder / "films/film.mkv"] * 3, times=times)
     assert frames_read == [frames_of(18, 24), frames_of(0, 3.5), frames_of(40, 48)]

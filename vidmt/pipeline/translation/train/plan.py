@@ -108,6 +108,7 @@ def _spec(
         architecture=model.model_dump(mode="json", include=set(model.video_fields)),
         recipes={stream: inputs.workspace.recipe(stream) for stream in stores},
         features=features,
+        context_seconds=config.corpus.context_seconds,
     )
     spec = RunSpec(
         text_model=text_model(name),

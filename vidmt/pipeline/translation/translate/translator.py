@@ -71,7 +71,7 @@ class Translator:
             videos: A video file or None for each. The run's own recipes extract its features.
             clips: Instead, the id of a stored clip or None for each.
             times: For each, a start and an end in its video file, in seconds, or None for all of
-                the file. They are widened to `corpus.context_seconds`.
+                the file. They are widened as the run's training clips were.
 
         Returns:
             A translation for each sentence.
@@ -191,7 +191,10 @@ class Translator:
         path = str(Path(video).resolve())
         if seconds is None:
             return Segment(path)
-        start, end = widen(*seconds, self.workspace.config.corpus.context_seconds)
+        contexts = {run.spec.video.context_seconds for run in self.runs if run.spec.video}
+        if len(contexts) > 1:
+            raise VidmtError("the runs of this ensemble differ in corpus.context_seconds")
+        start, end = widen(*seconds, next(iter(contexts), None))
         return Segment(path, max(start, 0.0), end) if end > max(start, 0.0) else None
 
     def _extracted(self, segments: dict[str, Segment], stack: ExitStack) -> list[Stores]:
