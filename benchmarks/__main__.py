@@ -15,7 +15,6 @@ from benchmarks.measure import Bench
 
 NAMES = [
     "extraction",
-    "encoders",
     "decoding",
     "film",
     "subtitles",
@@ -30,7 +29,7 @@ NAMES = [
     "significance",
     "stand_ins",
 ]
-SLOW = ["overhead", "models"]  # only when named
+SLOW = ["encoders", "overhead", "models"]  # only when named
 
 
 def machine(device):
