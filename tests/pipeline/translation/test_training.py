@@ -2,7 +2,6 @@ import re
 import signal
 import subprocess
 import time
-from functools import partial
 from itertools import islice
 
 import pytest
@@ -160,9 +159,7 @@ def test_an_interrupted_run_saves_its_last_step_and_ends_as_an_undisturbed_one(
     chosen = ["steps=120", "eval_steps=40", "batch_size=4", f"processes={processes}"]
     settings = ["--set=device=cpu", *(f"--set=training.{each}" for each in chosen)]
     command = [COMMAND, "train", "-C", folder, *settings]
-    # A shell starts background jobs, and so perhaps these tests, with SIGINT ignored.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("step 40"))
         time.sleep(0.1)
         process.send_signal(getattr(signal, stop))
