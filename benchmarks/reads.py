@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from benchmarks.measure import Row, alternately, seconds
-from vidmt.models.hardware import tune_memory
+from vidmt.models.hardware import keep_freed_memory
 from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.translation.batches import read_video
 from vidmt.pipeline.workspace import Workspace
@@ -17,7 +17,7 @@ SIZES = {"appearance": ((10, 2048), 8192), "objects": ((10, 36, 2048), 512)}
 
 
 def measure(bench):
-    tune_memory()  # as training does; it serves the baseline as well
+    keep_freed_memory()  # as training does; it serves the baseline as well
     for feature, (shape, count) in SIZES.items():
         yield from compare(bench, feature, shape, count)
 

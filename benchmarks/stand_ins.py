@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from benchmarks.measure import Row, alternately, seconds
-from vidmt.models.hardware import autocast, tune_memory, working_dtype
+from vidmt.models.hardware import autocast, keep_freed_memory, working_dtype
 from vidmt.models.translators import best, muon
 from vidmt.models.translators.gru import BiGru
 from vidmt.models.translators.inputs import PAD
@@ -27,7 +27,7 @@ SECONDS = 0.25  # of each side in each repeat
 
 
 def measure(bench):
-    tune_memory()  # as training does
+    keep_freed_memory()  # as training does
     torch.manual_seed(0)
     device = torch.device(bench.device)
     for dtype in dict.fromkeys([torch.float32, working_dtype(device, "fast")]):

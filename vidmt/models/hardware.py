@@ -11,7 +11,7 @@ import torch
 from vidmt.errors import VidmtError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
-MAX_CPU_KERNELS = 192
+MAX_CPU_KERNELS = 64
 
 
 def choose_device(setting: str) -> torch.device:
@@ -74,16 +74,21 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
-def tune_memory() -> None:
-    """Call this before a model first runs, when oneDNN reads its settings."""
-    # oneDNN and torch each keep 1,024 compiled kernels, which batches of many shapes soon fill.
-    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, str(MAX_CPU_KERNELS))
-    # Have glibc reuse large blocks; it otherwise maps and zeroes every big tensor afresh.
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks; it otherwise maps and zeroes every big tensor afresh."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def limit_kernel_caches() -> None:
+    """oneDNN and torch each keep 1,024 compiled kernels, which batches of many shapes soon fill.
+
+    They read these settings when a model first runs in the process.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, str(MAX_CPU_KERNELS))
 
 
 def release_freed_memory() -> None:

@@ -17,7 +17,7 @@ import torch
 from vidmt.models.extractors.base import Setup
 from vidmt.models.extractors.catalogue import build_extractor
 from vidmt.models.extractors.runner import MAX_GPU_BATCH, Runner, number_format
-from vidmt.models.hardware import choose_device, tune_memory
+from vidmt.models.hardware import choose_device, keep_freed_memory
 from vidmt.pipeline.data.video.decode import Samples
 from vidmt.pipeline.data.video.sampling import Sampling
 from vidmt.pipeline.features.extract.decoding import Decoders, Delivery
@@ -68,7 +68,7 @@ def load_extractor(workspace: Workspace, feature: str, device: torch.device) -> 
 
 class Inference:
     def __init__(self, workspace: Workspace, features: Iterable[str]) -> None:
-        tune_memory()
+        keep_freed_memory()
         device = choose_device(workspace.config.device)
         self.transfer = CudaTransfer(device) if device.type == "cuda" else Transfer()
         self.limits = LIMITS[device.type]

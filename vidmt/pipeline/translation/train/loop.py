@@ -13,7 +13,7 @@ from torch import Tensor
 
 from vidmt.errors import VidmtError
 from vidmt.interrupts import deferred
-from vidmt.models.hardware import tune_memory
+from vidmt.models.hardware import keep_freed_memory, limit_kernel_caches
 from vidmt.models.translators.inputs import Batch
 from vidmt.pipeline.translation.run_tensors import read_weights, serialize
 from vidmt.pipeline.translation.train import schedule, tuning
@@ -41,7 +41,8 @@ LONG_SECONDS = 3600  # on a CPU, a longer training comes with advice
 
 class TrainingLoop:
     def __init__(self, plan: Plan, device: torch.device, rank: int = 0) -> None:
-        tune_memory()
+        keep_freed_memory()
+        limit_kernel_caches()
         self.plan, self.run, self.rank = plan, plan.run, rank
         config = self.config = plan.spec.training
         torch.manual_seed(config.seed)

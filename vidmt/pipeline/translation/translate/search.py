@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from vidmt.config import SearchSettings
-from vidmt.models.hardware import tune_memory
+from vidmt.models.hardware import keep_freed_memory
 from vidmt.models.translators.incremental import IncrementalModel
 from vidmt.models.translators.search import beam_search, length_limits
 from vidmt.pipeline.translation.batches import Example, Stores, collate
@@ -45,7 +45,7 @@ def search(members: Sequence[EnsembleMember], settings: SearchSettings) -> list[
     size, workers = BATCH_SENTENCES[system.device.type], 1
     on_cpu = system.device.type == "cpu"
     if on_cpu:
-        tune_memory()
+        keep_freed_memory()
     # An incremental model is handed its state, so it can be in several batches at once.
     if on_cpu and all(isinstance(member.system.model, IncrementalModel) for member in members):
         workers = max(1, min(max_workers(), len(examples) // MIN_SENTENCES_PER_WORKER))
