@@ -22,7 +22,7 @@ from reference.encoders import image_encoder
 
 # With the number of pictures for a CPU.
 MODELS = {
-    "google/siglip-base-patch16-224": 300,
+    "google/siglip-base-patch16-224": 600,
     "facebook/dinov2-small": 600,
     "google/vit-base-patch16-224": 300,
 }
