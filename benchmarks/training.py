@@ -71,9 +71,8 @@ def through_the_command(pipeline, model, steps, target):
 
 
 def begin(pipeline, chosen):
-    """A training on those sentences alone whose clips have features."""
+    """A model that reads video trains on those sentences alone whose clips have features."""
     chosen |= {"translator.min_coverage": 0, "translator.missing": "drop"}
-    chosen |= {"translator.drop_without": ["objects"]}
     plan = make_plan(pipeline.with_settings(chosen).inputs)
     with plan.workspace.exclusive(f"run {plan.run.name}"):
         start(plan)
