@@ -2,21 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
+from torch.nn.functional import cross_entropy
 
 from vidmt.config_file import validated
 from vidmt.errors import DamagedData, VidmtError
 from vidmt.models.catalogue import config_class, translator_class
 from vidmt.models.plugins import refuse_if_inside, source_digest
 from vidmt.models.translators.base import TranslationModel, Tuning
-from vidmt.pipeline.translation.batches import Example, Stores, available
+from vidmt.pipeline.translation.batches import Example, Stores, available, collate, pad
 from vidmt.pipeline.translation.run_tensors import read_tuning, read_weights
 from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.text.vocabulary import Vocabulary, load_vocabulary
 from vidmt.progress import log
 from vidmt.records import Sentence
 from vidmt.storage.run import Run
+
+SCORED_AT_ONCE = 64
+
+
+class Likelihood(NamedTuple):
+    """Of a given translation. Its end counts as a token."""
+
+    log_probability: float  # summed over the tokens
+    tokens: int
 
 
 @dataclass
@@ -70,6 +81,21 @@ class System:
             )
             for each in masked(sentences, self.mask)
         ]
+
+    @torch.inference_mode()
+    def likelihoods(self, examples: Sequence[Example], stores: Stores) -> list[Likelihood]:
+        """How likely each example's own target is. What search was tuned with plays no part."""
+        found: dict[int, Likelihood] = {}
+        order = sorted(range(len(examples)), key=lambda row: len(examples[row].target))
+        for start in range(0, len(order), SCORED_AT_ONCE):
+            rows = order[start : start + SCORED_AT_ONCE]
+            source = collate([examples[row] for row in rows], stores).to(self.device)
+            target = pad([examples[row].target for row in rows]).to(self.device)
+            for row, outputs, tokens in zip(rows, self.model(source, target), target, strict=True):
+                count = len(examples[row].target)
+                loss = cross_entropy(self.model.logits(outputs[:count]), tokens[:count])
+                found[row] = Likelihood(-float(loss) * count, count)
+        return [found[row] for row in range(len(examples))]
 
     @property
     def device(self) -> torch.device:
