@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
 
 FEATURES = ("appearance", "motion", "objects")
+FRAMES = "frames"  # the stream of a model that looks at the videos themselves
 SPLITS = ("train", "dev", "test")
 LOOSE = "files"  # the "split" of videos that were extracted without a corpus
 PADDING_LABEL = -1  # marks a slot that holds no box

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import JsonValue
 
 from vidmt.hyperparameters import Section, TrainingConfig
-from vidmt.records import Recipe, short_hash
+from vidmt.records import FRAMES, Recipe, short_hash
 
 
 class VideoSpec(Section):
@@ -63,11 +63,16 @@ class RunSpec(Section):
         return self.video.recipes if self.video else {}
 
     @property
+    def streams(self) -> list[str]:
+        """What the run reads of a clip: features, or else the frames themselves."""
+        return [*self.recipes] or [FRAMES] * bool(self.video)
+
+    @property
     def name(self) -> str:
         """The name of the run's folder."""
         # Defaults are left out, so that a field that is added later renames no run.
         digest = short_hash(self.model_dump(mode="json", exclude_defaults=True), 8)
-        parts = [self.model.rpartition(":")[2].lower(), "+".join(self.recipes) or "text"]
+        parts = [self.model.rpartition(":")[2].lower(), "+".join(self.streams) or "text"]
         return "-".join(parts + [f"limit{self.limit}"] * bool(self.limit) + [digest])
 
     def without_video(self) -> Self:

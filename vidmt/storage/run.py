@@ -22,7 +22,8 @@ OUR_FILES = (
     *("checkpoint.safetensors", OUTCOME, DESCRIPTION, "model.safetensors", "tuning.safetensors"),
     *(*run_migration.TUNING_FILES, "clips.json", "train-clips.json", "evaluation-*.json"),
     *("source.bpe", "source.json", "target.bpe", "target.json", "TWIN", "NAMES", ".*.partial"),
-    "tensorboard/events.out.tfevents.*",
+    *("translations.jsonl", "tensorboard/events.out.tfevents.*"),
+    *("base/*.json", "base/*.model", "base/*.spm", "base/*.txt"),
 )
 
 
@@ -45,6 +46,11 @@ class Run:
     @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint.safetensors"
+
+    @property
+    def base(self) -> Path:
+        """The config and the tokenizer of the pretrained model that it started from, if any."""
+        return self.folder / "base"
 
     def evaluation(self, name: str) -> Path:
         return self.folder / f"evaluation-{name}.json"
@@ -102,7 +108,7 @@ class Run:
         for pattern in OUR_FILES:
             for file in self.folder.glob(pattern):
                 file.unlink()
-        for folder in (self.folder / "tensorboard", self.folder):
+        for folder in (self.folder / "tensorboard", self.base, self.folder):
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
 

@@ -74,6 +74,10 @@ class TranslationModel(nn.Module):
 
     def __init__(self, config: ModelConfig, sizes: InputSizes) -> None:
         super().__init__()
+        self.make_embeddings(config, sizes)
+
+    def make_embeddings(self, config: ModelConfig, sizes: InputSizes) -> None:
+        """Optional: a model that brings its own embeddings overrides this, and `logits`."""
         self.source_embedding = nn.Embedding(sizes.source_vocabulary, config.embedding_dim)
         self.target_embedding = nn.Embedding(sizes.target_vocabulary, config.embedding_dim)
         self.embedding_scale = config.embedding_dim**0.5

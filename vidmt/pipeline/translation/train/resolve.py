@@ -6,7 +6,7 @@ from vidmt.config import Config
 from vidmt.config_file import validated
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import ModelConfig, TrainingConfig
-from vidmt.models.catalogue import BUILT_IN_FIELDS, text_model, translator_class
+from vidmt.models.catalogue import BUILT_IN_FIELDS, config_class, text_model, translator_class
 from vidmt.pipeline.streams import streams
 from vidmt.run_spec import RunSpec
 
@@ -32,7 +32,7 @@ def check_model(config: Config) -> None:
 
 def ignored_settings(config: Config) -> list[str]:
     """Fields of vidmt's other models. One file of settings may serve several, as in a study."""
-    own = type(_preset(config).model).model_fields
+    own = config_class(config.translator.model).model_fields
     return sorted(((config.translator.model_extra or {}).keys() & BUILT_IN_FIELDS) - own.keys())
 
 
