@@ -54,7 +54,7 @@ class TrainingConfig(Section):
     """
 
     # The budget.
-    steps: PositiveInt | None = None
+    steps: NonNegativeInt | None = None
     minutes: PositiveFloat | None = None
     epochs: PositiveInt = 100
     patience: PositiveInt | None = 10
