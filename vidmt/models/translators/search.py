@@ -45,7 +45,7 @@ def beam_search(
         for processor in processors:
             step = processor(step, prefixes, limits.new_tensor(active))
         # Twice the beam, so that enough go on even if every beam ends here.
-        scores, choices = top_k((scores[..., None] + step).flatten(1), 2 * beam)
+        scores, choices = top_k(step.add_(scores[..., None]).flatten(1), 2 * beam)
         beams, tokens = choices // step.shape[-1], choices % step.shape[-1]
 
         ended = ((tokens == END) & scores.isfinite())[:, :beam]
