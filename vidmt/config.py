@@ -18,6 +18,7 @@ from vidmt.hyperparameters import Section, TrainingConfig
 from vidmt.records import LOOSE, SPLITS
 
 Feature = Literal["appearance", "motion", "objects"]
+Stream = Literal[Feature, "frames"]  # a vlm reads the frames themselves
 Column = Literal["clip", "source", "target", "contrast", "path", "url", "start", "end"]
 MASKS = r"color|noun|verb|progressive:\d+"
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -142,7 +143,7 @@ class TranslatorSettings(Section):
     model_config = ConfigDict(extra="allow")
 
     model: str = "spatial-han"
-    streams: list[Feature] | None = None  # unset: the model's own default
+    streams: list[Stream] | None = None  # unset: the model's own default
     size: Literal["paper", "small"] = "paper"
     missing: Literal["mask", "drop"] = "mask"
     drop_without: list[Feature] | None = None  # what "drop" looks for; unset: the streams
@@ -170,7 +171,7 @@ class StudySettings(Section):
     twin: bool = True  # whether `run` also trains the text-only twin
     # The grid of `vidmt study`; an empty list means what the other sections say.
     models: list[str] = []
-    streams: list[list[Feature]] = []
+    streams: list[list[Stream]] = []
     masks: list[Annotated[str, Field(pattern=rf"^(none|{MASKS})$")]] = []
     seeds: list[NonNegativeInt] = []
     vary: Annotated[dict[str, Choices], BeforeValidator(_dotted_keys)] = {}  # by setting

@@ -2,14 +2,14 @@
 
 from vidmt.config import Config
 from vidmt.models.catalogue import default_streams
-from vidmt.records import FEATURES
+from vidmt.records import FEATURES, FRAMES
 
 
 def streams(config: Config) -> list[str]:
-    """The features that the translator reads."""
+    """What the translator reads: features, or the frames themselves."""
     chosen = config.translator.streams
     chosen = default_streams(config.translator.model) if chosen is None else chosen  # type: ignore[assignment]
-    return [feature for feature in FEATURES if feature in (chosen or ())]
+    return [stream for stream in (*FEATURES, FRAMES) if stream in (chosen or ())]
 
 
 def required_features(config: Config) -> list[str]:

@@ -1,5 +1,6 @@
 """Giving a run only what it was trained to read: its languages, and features of its recipes."""
 
+from collections.abc import Collection
 from dataclasses import asdict
 
 from pydantic import JsonValue
@@ -8,10 +9,38 @@ from vidmt.config import CorpusSettings
 from vidmt.errors import VidmtError
 from vidmt.models.plugins import refuse_if_inside
 from vidmt.pipeline.features.current import current_store
+from vidmt.pipeline.features.frames import Frames
 from vidmt.pipeline.translation.text.languages import primary
+from vidmt.pipeline.translation.translate.interface import Streams
+from vidmt.pipeline.translation.translate.journal import JOURNAL, Journal
 from vidmt.pipeline.workspace import Workspace
+from vidmt.records import FRAMES, Clip
 from vidmt.storage.run import Run
 from vidmt.storage.store import FeatureStore
+
+
+def streams_for(workspace: Workspace, run: Run, clips: Collection[Clip]) -> Streams:
+    """All that the run can read of these clips: its stores, or else their videos' frames."""
+    if not (count := frames_seen(run)):
+        return stores_for(workspace, run)
+    with workspace.ledger(create=False) as ledger:
+        if not ledger.download_counts()["fetched"]:
+            raise VidmtError(
+                f"{run.name} looks at the videos themselves, but {workspace.root} has none; "
+                "run `vidmt fetch`"
+            )
+    frames, journal = Frames.of(workspace, clips, count), Journal(run.folder / JOURNAL)
+    keys = {clip: f"decodes {digest}" for clip, digest in frames.checksums(frames).items()}
+    frames = frames.decodable(trusted={clip for clip, key in keys.items() if key in journal})
+    journal.add({keys[clip]: True for clip in frames if keys[clip] not in journal})
+    return {FRAMES: frames}
+
+
+def frames_seen(run: Run) -> int:
+    """How many frames of a clip the run looks at. One that reads features looks at none."""
+    count = run.spec.model_settings["frames"] if FRAMES in run.spec.streams else 0
+    assert isinstance(count, int)
+    return count
 
 
 def stores_for(workspace: Workspace, run: Run) -> dict[str, FeatureStore]:

@@ -14,6 +14,7 @@ from vidmt.models.hardware import keep_freed_memory
 from vidmt.models.translators.incremental import IncrementalModel
 from vidmt.models.translators.search import beam_search, length_limits
 from vidmt.pipeline.translation.batches import Example, Stores, collate
+from vidmt.pipeline.translation.translate.interface import Translation
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.pipeline.translation.translate.threads import max_workers, side_by_side
 from vidmt.progress import progress_bar
@@ -22,13 +23,6 @@ from vidmt.progress import progress_bar
 BATCH_SENTENCES = {"cpu": 128, "cuda": 1024}
 TOKENS_PER_SENTENCE = 32  # a batch of longer sentences holds fewer
 MIN_SENTENCES_PER_WORKER = 24
-
-
-class Translation(NamedTuple):
-    """A translation, and its log-probability divided by the length penalty."""
-
-    text: str
-    score: float
 
 
 class EnsembleMember(NamedTuple):
