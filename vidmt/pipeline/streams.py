@@ -2,7 +2,7 @@
 
 from vidmt.config import Config
 from vidmt.models.catalogue import default_streams
-from vidmt.records import FEATURES, FRAMES
+from vidmt.records import FEATURES, FRAMES, Recipe
 
 
 def streams(config: Config) -> list[str]:
@@ -22,3 +22,11 @@ def wanted_features(config: Config) -> list[str]:
     """The features that have a section in the settings, and those that the translator needs."""
     wanted = {*config.features.model_fields_set, *streams(config), *required_features(config)}
     return [feature for feature in FEATURES if feature in wanted]
+
+
+def needs_videos(config: Config) -> bool:
+    """False if every feature is imported, or none is used, and no frames are looked at."""
+    recipes = (
+        Recipe(name, getattr(config.features, name).model) for name in wanted_features(config)
+    )
+    return FRAMES in streams(config) or not all(recipe.imported for recipe in recipes)
