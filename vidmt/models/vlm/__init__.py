@@ -1,0 +1,1 @@
+"""A vision-language model of the transformers library, prompted to translate."""
