@@ -31,6 +31,8 @@ class Chat:
         for option in SPLITTING:
             if hasattr(processor.image_processor, option):
                 setattr(processor.image_processor, option, False)
+        thinks = "enable_thinking" in str(processor.chat_template)
+        self._no_thinking = {"enable_thinking": False} if thinks else {}
         self.stop_tokens = sorted({*stop_tokens, self.tokenizer.eos_token_id} - {None})
         # An answer ends as the template ends it, if it does.
         messages = _messages(0, SAMPLE, SAMPLE)
@@ -49,7 +51,7 @@ class Chat:
                 tokenize=True,
                 return_dict=True,
                 return_tensors="pt",
-                enable_thinking=False,
+                **self._no_thinking,
             )
         )
         full = inputs.pop("input_ids")[0].tolist()
@@ -83,7 +85,7 @@ class Chat:
             chat_template=self.processor.chat_template,
             sanitize_control_tokens=True,
             return_dict=False,
-            enable_thinking=False,
+            **self._no_thinking,
             **options,
         )
 

@@ -37,7 +37,7 @@ class CachedDecoding(Decoding):
                 use_cache=True,
             )
         scores = self.outputs.logits[:, -1].float().log_softmax(dim=-1)
-        ends = scores[:, self.stop_tokens].logsumexp(dim=-1)
+        ends = scores[:, self.stop_tokens].amax(dim=-1)
         scores[:, self.stop_tokens] = -math.inf
         scores = pad(scores, (OFFSET, 0), value=-math.inf)
         scores[:, END] = ends
