@@ -5,8 +5,8 @@ import pytest
 
 from reference import vlm as plain
 from tests.support.vlms import FAMILIES, tiny_vlm
-from vidmt.models.vlm.config import fill
-from vidmt.models.vlm.model import VisionLanguageModel
+from vidmt.models.translators.vlm.config import fill
+from vidmt.models.translators.vlm.model import VisionLanguageModel
 
 RANDOM = np.random.default_rng(0)
 # Two frames, none, and one of another shape.

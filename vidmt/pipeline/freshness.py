@@ -1,11 +1,13 @@
 """How far the features have moved since these settings were last trained and evaluated."""
 
 import json
+from collections.abc import Mapping
 from functools import cached_property
 
 from vidmt.pipeline.data.inputs import Inputs
+from vidmt.pipeline.features.frames import Frames
 from vidmt.pipeline.streams import streams
-from vidmt.records import short_hash
+from vidmt.records import FRAMES, short_hash
 from vidmt.storage.files import read_json, write_bytes
 
 
@@ -15,13 +17,19 @@ class Freshness:
     def __init__(self, inputs: Inputs) -> None:
         workspace, config = inputs.workspace, inputs.config
         self._min_change = config.refresh.min_change
-        names = [workspace.recipe(feature).name for feature in streams(config)]
         settings = [
             config.translator.model_dump(exclude_defaults=True),
             config.training.model_dump(exclude_unset=True),
         ]
         self._file = workspace.trained / f"{short_hash([settings, inputs.limit])}.json"
-        self._now = {name: workspace.store(name).checksums(inputs.corpus.clips) for name in names}
+        self._now: dict[str, Mapping[str, int | str]] = {}
+        clips = inputs.corpus.clips
+        for stream in streams(config):
+            if stream == FRAMES:
+                self._now[stream] = Frames.of(workspace, clips.values(), 1).checksums(clips)
+            else:
+                name = workspace.recipe(stream).name
+                self._now[name] = workspace.store(name).checksums(clips)
 
     def mark_trained(self) -> None:
         content = json.dumps(self._now).encode()
@@ -29,7 +37,7 @@ class Freshness:
             write_bytes(self._file, content)
 
     @cached_property
-    def _then(self) -> dict[str, dict[str, int]]:
+    def _then(self) -> dict[str, Mapping[str, int | str]]:
         return read_json(self._file) if self._file.exists() else {}
 
     @cached_property

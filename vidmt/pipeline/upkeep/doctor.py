@@ -10,6 +10,7 @@ from importlib.metadata import version
 from urllib.parse import urlsplit
 
 from vidmt.errors import VidmtError, require_extra
+from vidmt.models.catalogue import VLM
 from vidmt.models.hardware import choose_device, working_dtype
 from vidmt.pipeline.data.corpus.load import Corpus, load_corpus
 from vidmt.pipeline.data.network import is_url
@@ -70,6 +71,8 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
         f"{name} weights": partial(_weights, workspace, name)
         for name in wanted_features(workspace.config)
     }
+    if workspace.config.translator.model == VLM:
+        checks["translator.base"] = partial(_vlm, workspace)
     checks["locks"] = partial(_locks, workspace)
     checks["disk"] = partial(
         _disk, workspace, corpus, downloads or "kinetics-mirror" in videos.sources
@@ -130,6 +133,18 @@ def _weights(workspace: Workspace, feature: str) -> str:
     if not (count := len(workspace.store(recipe.name))):
         raise VidmtError(f"nothing is imported yet; run `vidmt import {feature} PATH`")
     return f"{count:,} clips imported"
+
+
+def _vlm(workspace: Workspace) -> str:
+    from vidmt.models.translators.vlm.loading import load_model
+    from vidmt.pipeline.translation.train.vlm_run import vlm_spec
+    from vidmt.pipeline.translation.translate.prompts import locate_base, prompt_of
+
+    spec, device = vlm_spec(workspace), choose_device(workspace.config.device)
+    prompt_of(spec)
+    base = locate_base(workspace, spec)
+    load_model(base, device, working_dtype(device, spec.training.precision))
+    return f"{base.source} loads"
 
 
 def _locks(workspace: Workspace) -> str:

@@ -1,7 +1,7 @@
 """Translating any number of sentences, a batch at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import accumulate
@@ -16,7 +16,7 @@ from vidmt.models.translators.search import beam_search, length_limits
 from vidmt.pipeline.translation.batches import Example, Stores, collate
 from vidmt.pipeline.translation.translate.interface import Translation
 from vidmt.pipeline.translation.translate.system import System
-from vidmt.pipeline.translation.translate.threads import max_workers, side_by_side
+from vidmt.pipeline.translation.translate.threads import Item, Output, max_workers, side_by_side
 from vidmt.progress import progress_bar
 
 # A GPU takes as long over a small batch as over a large one.
@@ -45,7 +45,8 @@ def search(members: Sequence[EnsembleMember], settings: SearchSettings) -> list[
         workers = max(1, min(max_workers(), len(examples) // MIN_SENTENCES_PER_WORKER))
         size = min(size, math.ceil(len(examples) / workers))
     batches = [*batches_of(examples, size)][::-1]  # the longest first, so workers end together
-    found = side_by_side(partial(_search_within_memory, members, settings), batches, workers)
+    work = partial(_search_batch, members, settings=settings)
+    found = side_by_side(lambda batch: within_memory(work, batch), batches, workers)
     results: list[list[Translation]] = [[] for _ in examples]
     with progress_bar("Translating", len(results)) as update, closing(found):
         for batch, translations in zip(batches, found, strict=True):
@@ -55,16 +56,15 @@ def search(members: Sequence[EnsembleMember], settings: SearchSettings) -> list[
     return results
 
 
-def _search_within_memory(
-    members: Sequence[EnsembleMember], settings: SearchSettings, batch: list[int]
-) -> list[list[Translation]]:
+def within_memory(work: Callable[[list[Item]], list[Output]], batch: list[Item]) -> list[Output]:
+    """Halves a batch that the GPU has no room for."""
     try:
-        return _search_batch(members, batch, settings)
+        return work(batch)
     except torch.OutOfMemoryError:
         if len(batch) == 1:
             raise
     halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
-    return [each for half in halves for each in _search_within_memory(members, settings, half)]
+    return [each for half in halves for each in within_memory(work, half)]
 
 
 @torch.inference_mode()

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from vidmt.hyperparameters import Section
+from vidmt.models.base_config import BaseConfig
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")  # other braces are text
 PLACEHOLDERS = ("sentence", "source_language", "target_language")
@@ -32,8 +32,9 @@ def fill(prompt: str, values: Mapping[str, str]) -> str:
     return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), prompt)
 
 
-class VlmConfig(Section):
-    video_fields: ClassVar[frozenset[str]] = frozenset({"frames", "frame_size"})
+class VlmConfig(BaseConfig):
+    video_fields = frozenset({"frames", "frame_size"})
+    dropout: ClassVar[None] = None  # type: ignore[assignment, misc]
 
     base: str = Field("Qwen/Qwen3-VL-4B-Instruct", min_length=1)
     prompt: Annotated[str, Field(max_length=20_000), AfterValidator(_check_prompt)] = DEFAULT_PROMPT

@@ -10,10 +10,13 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from vidmt.errors import VidmtError
 from vidmt.models.translators.search import Hypothesis, beam_search
-from vidmt.models.vlm.chat import Chat, Opening
-from vidmt.models.vlm.decoding import OFFSET, CachedDecoding
+from vidmt.models.translators.vlm.chat import Chat, Opening
+from vidmt.models.translators.vlm.decoding import OFFSET, CachedDecoding
 from vidmt.records import FRAMES
+
+READ_BY_THE_DECODER = {"pooler_output", "deepstack_features"}  # of the encoder's outputs
 
 
 class EncodedClip(NamedTuple):
@@ -34,15 +37,12 @@ class VisionLanguageModel:
     """A prompt's result does not depend on the rest of its batch, rounding apart."""
 
     readable: ClassVar[tuple[str, ...]] = (FRAMES,)
+    max_streams: ClassVar[int] = 1
 
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, stops = network, network.generation_config.eos_token_id
         self.chat = Chat(processor, stops if isinstance(stops, list) else [stops])
         self.no_clip = EncodedClip(self.chat.open([])[0])
-
-    @property
-    def max_tokens(self) -> int | None:
-        return getattr(self.network.config.get_text_config(), "max_position_embeddings", None)
 
     @torch.inference_mode()
     def encode(self, frames: Sequence[np.ndarray], size: int) -> EncodedClip:
@@ -58,7 +58,7 @@ class VisionLanguageModel:
             if name in inspect.signature(encoder).parameters
         }
         output = encoder(**taken, return_dict=True)
-        kept = {name: output[name] for name in output.keys() & _READ_BY_THE_DECODER}
+        kept = {name: output[name] for name in output.keys() & READ_BY_THE_DECODER}
         return EncodedClip(opening, type(output)(**kept), taken.get("image_grid_thw"))
 
     def ask(self, clip: EncodedClip, text: str, sentence: str) -> Prompt:
@@ -94,6 +94,12 @@ class VisionLanguageModel:
     def _collate(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
         """Padded on the left, so that all prompts end together."""
         longest = max(len(each.tokens) for each in prompts)
+        limit = getattr(self.network.config.get_text_config(), "max_position_embeddings", longest)
+        if longest > limit:
+            raise VidmtError(
+                f"a prompt with its frames is {longest:,} tokens long, but the base reads "
+                f"{limit:,}; lower translator.frames, or shorten the prompt or the sentence"
+            )
 
         def padded(rows: list[list[int]], value: int = 0) -> Tensor:
             rows = [[value] * (longest - len(row)) + row for row in rows]
@@ -112,9 +118,6 @@ class VisionLanguageModel:
                 positions, _ = rope_index(**inputs, image_grid_thw=grids)
             inputs["mm_encoder_outputs"] = {"image": _joined([clip.features for clip in seen])}
         return inputs | {"position_ids": positions}
-
-
-_READ_BY_THE_DECODER = {"pooler_output", "deepstack_features"}
 
 
 def _token_types(prompt: Prompt, name: str) -> list[int]:
