@@ -2,8 +2,28 @@
 
 import torch
 import transformers as hf
+from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
+from tests.support.videos import clock_video
+from tests.support.workspaces import write_rows
+
+SETTINGS = """
+[corpus]
+test = "test.jsonl"
+[videos]
+sources = ["clips"]
+[extraction]
+workers = 1
+[translator]
+model = "vlm"
+base = "base"
+frames = 2
+[search]
+beam = 2
+[training]
+precision = "exact"
+"""
 TEXT = {
     "hidden_size": 32,
     "intermediate_size": 48,
@@ -147,4 +167,21 @@ def tiny_vlm(family="smolvlm", seed=0):
 def save_tiny_vlm(folder, seed=0):
     for part in tiny_vlm(seed=seed):
         part.save_pretrained(folder)
+    return folder
+
+
+def vlm_workspace(folder):
+    """Only a test split, of contrastive pairs: videos a and b, picture c, and no file for d."""
+    save_tiny_vlm(folder / "base")
+    (folder / "vidmt.toml").write_text(SETTINGS)
+    for start, clip in enumerate("ab"):
+        clock_video(folder / f"clips/{clip}.mp4", 2, 5 * start)
+    Image.new("RGB", (40, 30), "red").save(folder / "clips/c.png")
+    senses = ["箱子。", "垃圾桶。"]
+    rows = [
+        {"clip": clip, "source": source, "target": senses[n % 2], "contrast": senses[1 - n % 2]}
+        for n, clip in enumerate("abcd")
+        for source in ("Bin", "A bin")
+    ]
+    write_rows(folder / "test.jsonl", rows)
     return folder
