@@ -7,7 +7,7 @@ import torch
 from tests.support.workspaces import pipeline_in, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
-from vidmt.models.catalogue import TRANSLATORS, translator_class
+from vidmt.models.catalogue import FROM_SCRATCH, translator_class
 from vidmt.models.translators.base import Preset
 from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.translation.run_tensors import read_weights
@@ -89,12 +89,12 @@ def test_the_twin_stops_where_the_clock_or_early_stopping_stopped_the_run(folder
     ]
 
 
-@pytest.mark.parametrize("name", [name for name, each in TRANSLATORS.items() if each.streams])
+@pytest.mark.parametrize("name", [name for name, each in FROM_SCRATCH.items() if each.streams])
 def test_a_twin_is_the_run_that_one_gets_by_asking_for_no_video(folder, name):
     chosen = [f"translator.model={name}", "training.group_by_clip=false"]
     twin = spec_of(folder, *chosen).without_video()
     assert twin == spec_of(folder, *chosen, "translator.streams=[]")
-    assert twin.name.startswith(f"{TRANSLATORS[name].text_model}-text-")
+    assert twin.name.startswith(f"{FROM_SCRATCH[name].text_model}-text-")
 
 
 def test_every_field_is_a_setting_and_is_part_of_the_name(folder):

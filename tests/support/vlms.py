@@ -82,7 +82,9 @@ def smolvlm():
     """Its template leaves the space before an answer to the model."""
     words = tokenizer(["<global-img>"])
     chat = template("<s>", "m.role ~ ': '", "<end>\n", "<image>", "assistant:")
-    pixels = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    pixels = hf.Idefics3ImageProcessor(
+        size={"longest_edge": 64}, max_image_size={"longest_edge": 32}
+    )
     processor = hf.Idefics3Processor(pixels, words, image_seq_len=4, chat_template=chat)
     return processor, hf.Idefics3Config(
         text_config=text_config(words, model_type="llama"),

@@ -7,6 +7,8 @@ from vidmt.errors import VidmtError, unknown
 from vidmt.hyperparameters import ModelConfig
 from vidmt.models.plugins import import_class, is_plugin
 from vidmt.models.translators import configs
+from vidmt.models.translators.vlm.config import VlmConfig
+from vidmt.records import FRAMES
 
 if TYPE_CHECKING:
     from vidmt.models.translators.base import TranslationModel
@@ -21,7 +23,7 @@ class Listing(NamedTuple):
     text_model: str  # the same model without video
 
 
-TRANSLATORS = {
+FROM_SCRATCH = {
     "spatial-han": Listing(
         "spatial_han:SpatialHan", configs.SpatialHanConfig, ["objects"], "spatial-han"
     ),
@@ -33,6 +35,10 @@ TRANSLATORS = {
     "vgt-shallow": Listing("vgt:VgtShallow", configs.VgtShallowConfig, ["motion"], "transformer"),
     "vgt-deep": Listing("vgt:VgtDeep", configs.VgtConfig, ["motion"], "transformer"),
     "best": Listing("best:Best", configs.BestConfig, ["objects"], "best"),
+}
+VLM = "vlm"  # it is prompted, and so is no `TranslationModel`
+TRANSLATORS = FROM_SCRATCH | {
+    VLM: Listing("vlm.model:VisionLanguageModel", VlmConfig, [FRAMES], VLM),
 }
 BUILT_IN_FIELDS = {field for each in TRANSLATORS.values() for field in each.config.model_fields}
 

@@ -1,7 +1,6 @@
 """Between text and the tokens of a model's own chat format."""
 
 from collections.abc import Collection, Sequence
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from PIL import Image
@@ -58,7 +57,9 @@ class Chat:
         inputs.pop("attention_mask", None)
         shared = _shared_length(short[::-1], full[::-1])
         types = {name: inputs.pop(name)[0].tolist() for name in TOKEN_TYPES if name in inputs}
-        return Opening(len(pictures), full[: len(full) - shared], len(short) - shared, types), inputs
+        return Opening(
+            len(pictures), full[: len(full) - shared], len(short) - shared, types
+        ), inputs
 
     def question(self, opening: Opening, text: str) -> list[int]:
         """Up to where the answer begins."""
@@ -103,4 +104,5 @@ def _messages(
 
 
 def _shared_length(one: list[int], other: list[int]) -> int:
-    return len(commonprefix([one, other]))
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

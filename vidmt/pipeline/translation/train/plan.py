@@ -6,7 +6,7 @@ from math import prod
 
 from vidmt.config import Config
 from vidmt.errors import VidmtError
-from vidmt.models.catalogue import text_model
+from vidmt.models.catalogue import VLM, text_model
 from vidmt.models.plugins import is_plugin, source_digest
 from vidmt.pipeline.data.corpus.overlap import check_overlap
 from vidmt.pipeline.data.corpus.split import Split
@@ -15,6 +15,7 @@ from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.streams import required_features, streams
 from vidmt.pipeline.translation.text.languages import check_languages
 from vidmt.pipeline.translation.train import resolve
+from vidmt.pipeline.translation.train.vlm_run import vlm_spec
 from vidmt.pipeline.workspace import Workspace
 from vidmt.records import Sentence, short_hash
 from vidmt.run_spec import RunSpec, VideoSpec
@@ -68,6 +69,8 @@ class Plan:
 
 def make_plan(inputs: Inputs) -> Plan:
     workspace, config = inputs.workspace, inputs.config
+    if config.translator.model == VLM:
+        return Plan(workspace, vlm_spec(workspace), {}, 0, {}, None)
     resolve.check_model(config)
     train, dev = inputs.corpus.splits["train"], inputs.corpus.splits["dev"]
     if not (train.is_translated and dev.is_translated):

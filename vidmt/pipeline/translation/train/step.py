@@ -1,11 +1,13 @@
 """The `train` step."""
 
+from vidmt.models.catalogue import VLM
 from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.train.plan import Plan
+from vidmt.pipeline.translation.train.vlm_run import record_vlm
 from vidmt.progress import log
 from vidmt.records import InputSizes
 from vidmt.storage.run import Run
-from vidmt.storage.run_records import ExtractorFiles, RunDescription
+from vidmt.storage.run_records import ExtractorFiles, RunDescription, TrainingOutcome
 
 
 def train(plan: Plan) -> Run:
@@ -14,22 +16,27 @@ def train(plan: Plan) -> Run:
     if run.finished:
         log.info(f"{run.name} is up to date.")
         return run
+    with plan.workspace.exclusive(f"run {run.name}"):
+        if not run.finished:  # a deployment may have waited for another command to train it
+            is_vlm = plan.spec.model == VLM
+            run.finish(record_vlm(plan.workspace, plan.spec, run) if is_vlm else _fit(plan))
+    return run
+
+
+def _fit(plan: Plan) -> TrainingOutcome:
     from vidmt.models.hardware import choose_device
     from vidmt.pipeline.translation.train.loop import TrainingLoop
     from vidmt.pipeline.translation.train.parallel import train_in_parallel
 
-    with plan.workspace.exclusive(f"run {run.name}"):
-        if not run.finished:  # a deployment may have waited for another command to train it
-            device = choose_device(plan.workspace.config.device)
-            if not run.started:
-                start(plan)
-            if plan.spec.training.processes > 1:
-                outcome = train_in_parallel(plan, device)
-            else:
-                outcome = TrainingLoop(plan, device).complete()
-            assert outcome is not None
-            run.finish(outcome)
-    return run
+    device = choose_device(plan.workspace.config.device)
+    if not plan.run.started:
+        start(plan)
+    if plan.spec.training.processes > 1:
+        outcome = train_in_parallel(plan, device)
+    else:
+        outcome = TrainingLoop(plan, device).complete()
+    assert outcome is not None
+    return outcome
 
 
 def start(plan: Plan) -> None:

@@ -12,7 +12,11 @@ from vidmt.pipeline.data.corpus.times import widen
 from vidmt.pipeline.data.subtitles.cues import Subtitles, read_subtitles
 from vidmt.pipeline.features.frames import frames_of_files
 from vidmt.pipeline.features.standalone import extract_all, scratch_workspace
-from vidmt.pipeline.translation.translate.compatibility import extraction_settings, frames_seen, streams_for
+from vidmt.pipeline.translation.translate.compatibility import (
+    extraction_settings,
+    frames_seen,
+    streams_for,
+)
 from vidmt.pipeline.translation.translate.interface import Query, Streams, Translation, available
 from vidmt.pipeline.translation.translate.loading import load_system
 from vidmt.pipeline.translation.translate.trained import Ensemble
