@@ -21,7 +21,7 @@ BASE = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PAIRS = 50
 # The source of every line, so only the picture tells the captions apart. It was chosen on the 50
 # pairs that follow the reported ones.
-REQUEST = "Describe this image in one sentence."
+REQUEST = "Write a short caption for this photograph."
 TIMED_PICTURES, SENTENCES_EACH = 2, 5  # as VATEX has five sentences for a clip
 SETTINGS = f"""
 [corpus]

@@ -15,8 +15,8 @@ def streams(config: Config) -> list[str]:
 def required_features(config: Config) -> list[str]:
     """The features without which a clip is dropped."""
     translator = config.translator
-    needed = translator.drop_without or [name for name in streams(config) if name != FRAMES]
-    return list(needed) if translator.missing == "drop" else []
+    needed = translator.drop_without or streams(config)
+    return [name for name in needed if name != FRAMES] if translator.missing == "drop" else []
 
 
 def wanted_features(config: Config) -> list[str]:

@@ -34,7 +34,7 @@ def fill(prompt: str, values: Mapping[str, str]) -> str:
 
 class VlmConfig(BaseConfig):
     video_fields = frozenset({"frames", "frame_size"})
-    dropout: ClassVar[None] = None  # type: ignore[assignment, misc]
+    dropout: ClassVar[None] = None  # type: ignore[misc]
 
     base: str = Field("Qwen/Qwen3-VL-4B-Instruct", min_length=1)
     prompt: Annotated[str, Field(max_length=20_000), AfterValidator(_check_prompt)] = DEFAULT_PROMPT
