@@ -58,6 +58,7 @@ def translator(system, folder, beam, batch_size, workers, threads, steps=None):
 
     With `steps`, the decoder runs exactly so many times for each sentence.
     """
+    ours = torch.get_num_threads()
     engine = ctranslate2.Translator(
         str(folder),
         device=system.device.type,
@@ -65,6 +66,7 @@ def translator(system, folder, beam, batch_size, workers, threads, steps=None):
         inter_threads=workers,
         intra_threads=threads,
     )
+    torch.set_num_threads(ours)  # CTranslate2 has just set the OpenMP count that the two share
 
     def translate(sentences):
         sources = [[system.source.tokens[n] for n in system.source.encode(s)] for s in sentences]
