@@ -10,7 +10,7 @@ import torch
 
 from vidmt.errors import VidmtError
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
 MAX_CPU_KERNELS = 64
 
 
@@ -80,6 +80,7 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+        libc.mallopt(M_TOP_PAD, 2**26)  # the size of a thread's heap, which is then never unmapped
 
 
 def limit_kernel_caches() -> None:
