@@ -16,6 +16,7 @@ from vidmt.models.translators.vlm.chat import Chat, Opening
 from vidmt.models.translators.vlm.decoding import OFFSET, CachedDecoding
 from vidmt.records import FRAMES
 
+PAD_TO = 32  # tokens
 READ_BY_THE_DECODER = {"pooler_output", "deepstack_features"}  # of the encoder's outputs
 
 
@@ -32,9 +33,18 @@ class Prompt(NamedTuple):
     tokens: list[int]
     answer_length: int  # of the answer that ends the tokens, or of the longest one to write
 
+    @property
+    def padded_length(self) -> int:
+        """Always some padding, since attention takes another kernel when there is none."""
+        return (len(self.tokens) // PAD_TO + 1) * PAD_TO
+
 
 class VisionLanguageModel:
-    """A prompt's result does not depend on the rest of its batch, rounding apart."""
+    """Give a batch prompts of one `padded_length`.
+
+    In bfloat16, the amount of padding changes the rounding enough to change some translations. So
+    it must follow from the prompt itself, and not from its neighbours.
+    """
 
     readable: ClassVar[tuple[str, ...]] = (FRAMES,)
     max_streams: ClassVar[int] = 1
@@ -93,11 +103,11 @@ class VisionLanguageModel:
 
     def _collate(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
         """Padded on the left, so that all prompts end together."""
-        longest = max(len(each.tokens) for each in prompts)
+        longest = max(each.padded_length for each in prompts)
         limit = getattr(self.network.config.get_text_config(), "max_position_embeddings", longest)
         if longest > limit:
             raise VidmtError(
-                f"a prompt with its frames is {longest:,} tokens long, but the base reads "
+                f"a prompt with its frames takes {longest:,} tokens, but the base reads "
                 f"{limit:,}; lower translator.frames, or shorten the prompt or the sentence"
             )
 

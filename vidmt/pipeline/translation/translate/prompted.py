@@ -110,10 +110,10 @@ class PromptedSystem:
         frames: Frames | None,
         prompt: Callable[[EncodedClip, Query], Prompt],
     ) -> Generator[Keyed, None, None]:
-        """Those without frames by length, and then clip by clip."""
+        """Those without frames, and then clip by clip."""
         by_clip: dict[str, list[str]] = defaultdict(list)
-        for key in sorted(due, key=lambda key: len(due[key].source)):
-            by_clip[due[key].clips.get(FRAMES, "")].append(key)
+        for key, query in due.items():
+            by_clip[query.clips.get(FRAMES, "")].append(key)
         for key in by_clip.pop("", []):
             yield key, prompt(self.model.no_clip, due[key])
         if not frames:
@@ -128,16 +128,15 @@ class PromptedSystem:
 
 
 def _batches(prompts: Iterable[Keyed], max_tokens: int) -> Iterator[dict[str, Prompt]]:
-    batch: dict[str, Prompt] = {}
-    longest = 0
+    """Each of one padded length."""
+    waiting: dict[int, dict[str, Prompt]] = defaultdict(dict)
     for key, prompt in prompts:
-        length = len(prompt.tokens) + prompt.answer_length
-        if batch and (len(batch) + 1) * max(longest, length) > max_tokens:
-            yield batch
-            batch, longest = {}, 0
-        batch[key], longest = prompt, max(longest, length)
-    if batch:
-        yield batch
+        batch = waiting[prompt.padded_length]
+        batch[key] = prompt
+        longest = prompt.padded_length + max(each.answer_length for each in batch.values())
+        if len(batch) * longest >= max_tokens:
+            yield waiting.pop(prompt.padded_length)
+    yield from waiting.values()
 
 
 def _journal_of(run: Run) -> Journal:
