@@ -29,7 +29,7 @@ NAMES = [
     "significance",
     "stand_ins",
 ]
-SLOW = ["encoders", "overhead", "models"]  # only when named
+SLOW = ["encoders", "overhead", "models", "vlm"]  # only when named
 
 
 def machine(device):

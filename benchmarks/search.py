@@ -40,9 +40,9 @@ def measure(bench):
 
 
 def compare(bench, text, objects, sentences):
-    system, sources = text.systems[0], [each.source for each in sentences]
+    system, sources = text.systems[0].system, [each.source for each in sentences]
     steps = round(mean(len(system.target.encode(each.target)) for each in sentences))
-    aid = "with" if objects.systems[0].model.lexicon is not None else "without"
+    aid = "with" if objects.systems[0].system.model.lexicon is not None else "without"
     ours = {
         "text-only": partial(text.translate, sources),
         f"on objects {aid} the coverage reward": partial(objects.translate_corpus, sentences),
@@ -87,7 +87,7 @@ def compare(bench, text, objects, sentences):
 @contextmanager
 def fixed_length(translators, steps):
     """Every search runs to its limit, since an earlier end could never be chosen."""
-    biases = [each.systems[0].model.output_bias.data for each in translators]
+    biases = [each.systems[0].system.model.output_bias.data for each in translators]
     before = [bias[END].item() for bias in biases]
     for bias in biases:
         bias[END] = -1e3
