@@ -50,6 +50,11 @@ def test_in_the_demo_only_the_video_settles_the_sense(tmp_path):
         for name in ("wrong_video", "text_only")
         for share in accuracy[name].values()
     )
+    pairs = {name: each["value"] for name, each in result["senses"]["contrastive"].items()}
+    assert pairs["right_video"] > 90
+    assert pairs["text_only"] == pairs["withheld_video"] == 50
+    assert 30 < pairs["wrong_video"] < 70
+    assert len(result["train"]["history"]) == 8
 
     objects_only = pipeline_in(tmp_path, "translator.streams=['objects']")
     objects_only.train(), objects_only.evaluate()

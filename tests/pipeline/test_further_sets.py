@@ -10,7 +10,6 @@ from tests.support.workspaces import pipeline_in, vidmt_json, word_workspace, wr
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.bootstrap import Bootstrap
 from vidmt.pipeline.data.corpus.overlap import check_overlap
-from vidmt.pipeline.translation.evaluate.metrics import Scorer
 from vidmt.pipeline.translation.train.plan import make_plan
 from vidmt.records import Sentence
 
@@ -64,8 +63,6 @@ def test_the_bootstrap_agrees_with_sacrebleu_where_references_vary_in_number():
     streams = [[(*each.references, None, None)[n] for each in sentences] for n in range(3)]
     expected = BLEU().corpus_score([*written.values()], streams).score
     assert Bootstrap(sentences, "de").bleu(written)[0] == pytest.approx(expected)
-    scores = Scorer("de").score([(written[each.id], each.references) for each in sentences])
-    assert scores.bleu == round(expected, 2)
 
 
 def test_every_reference_of_train_is_trained_on_and_names_the_run(tmp_path):

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import vidmt
-from vidmt.cli import deploying, runs, start, steps, studies, translating, upkeep
+from vidmt.cli import deploying, runs, scoring, start, steps, studies, translating, upkeep
 from vidmt.errors import VidmtError
 from vidmt.interrupts import Interrupt, handled_by
 from vidmt.redaction import redact
@@ -23,7 +23,7 @@ PANELS = {
     "Pipeline": (steps.run, steps.fetch, steps.extract, steps.train, steps.evaluate),
     "Features from and for other tools": (steps.import_, steps.export),
     "Did the video help?": (studies.report, studies.study, studies.review),
-    "Text": (translating.translate, translating.score, translating.mask),
+    "Text": (translating.translate, scoring.score, scoring.compare, translating.mask),
     "Deployments": (deploying.serve, deploying.deploy),
     "Upkeep": (runs.runs, upkeep.status, upkeep.verify, upkeep.doctor, upkeep.gc),
 }

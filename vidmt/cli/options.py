@@ -26,6 +26,12 @@ RunName = Annotated[
     str | None, Option("--run", help="A run's name, part of it, or its folder; else the latest.")
 ]
 Split = Annotated[str | None, Option(help="train, dev, test or one of corpus.sets; else test.")]
+Metrics = Annotated[
+    list[str] | None, Option("--metric", help="comet, beside BLEU and chrF; it needs comet-score.")
+]
+CometModel = Annotated[
+    str | None, Option(help="A name on the Hub or a .ckpt file; else Unbabel/wmt22-comet-da.")
+]
 
 
 def open_workspace(

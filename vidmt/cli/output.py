@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 
-def show(result: Any, as_json: bool, view: Callable[[Any], None]) -> None:
+def show(result: Any, as_json: bool, view: Callable[[Any], object]) -> None:
     if as_json:
         from pydantic_core import to_jsonable_python
 

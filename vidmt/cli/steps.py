@@ -1,7 +1,7 @@
 """Commands that run the pipeline or one of its steps."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,10 +9,12 @@ from vidmt.cli import views
 from vidmt.cli.flows import run_flow
 from vidmt.cli.options import (
     HERE,
+    CometModel,
     Flow,
     Folder,
     Json,
     Limit,
+    Metrics,
     Overrides,
     RunName,
     Split,
@@ -21,9 +23,6 @@ from vidmt.cli.options import (
 from vidmt.cli.output import show
 from vidmt.errors import VidmtError
 from vidmt.records import FEATURES
-
-if TYPE_CHECKING:
-    from vidmt.pipeline.features.exporting import ExportResult
 
 
 def run_step(
@@ -118,13 +117,7 @@ def export(
     from vidmt.pipeline.features.exporting import export_features
 
     inputs = Inputs(open_workspace(folder, overrides, need_config=False))
-    show(export_features(inputs, feature, out, split, npz), as_json, _exported)
-
-
-def _exported(result: "ExportResult") -> None:
-    shape = f", an array of shape {tuple(result.shape)}" if result.shape else ""
-    missing = f" {result.missing:,} clips have none, and the length 0." if result.missing else ""
-    print(f"{result.clips:,} clips of {result.store} exported to {result.out}{shape}.{missing}")
+    show(export_features(inputs, feature, out, split, npz), as_json, views.exported)
 
 
 def train(
@@ -144,10 +137,13 @@ def evaluate(
     overrides: Overrides = None,
     run: RunName = None,
     split: Split = None,
+    metrics: Metrics = None,
+    comet_model: CometModel = None,
     limit: Limit = None,
     flow: Flow = False,
     as_json: Json = False,
 ) -> None:
     """Score a run with the right videos, with none, and with the wrong ones."""
-    result = run_step("evaluate", folder, overrides, limit, flow, run=run, split=split)
+    options = {"run": run, "split": split, "metrics": metrics or [], "comet_model": comet_model}
+    result = run_step("evaluate", folder, overrides, limit, flow, **options)
     show(result, as_json, views.evaluate)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from vidmt.cli import views
 from vidmt.cli.options import HERE, Folder, Json, Overrides, Split, open_workspace
 from vidmt.cli.output import show
 from vidmt.errors import VidmtError
@@ -56,18 +55,20 @@ def translate(
     track = parse_subtitles(sentences, name) if are_subtitles(sentences, name) else None
     if track:
         sentences = [cue.text for cue in track.cues]
-    times = [(cue.start, cue.end) for cue in track.cues] if track else None
     ids = [line.strip() for line in read_lines(clips)] if clips else [clip] * len(sentences)
     if len(ids) != len(sentences):
         raise VidmtError(f"{clips} has {len(ids):,} lines, but the input has {len(sentences):,}")
-    found = translator.n_best(sentences, n_best, [video] * len(sentences), ids, times)
+    if track:
+        found = translator.n_best_cues(track, n_best, video, ids)
+    else:
+        found = translator.n_best(sentences, n_best, [video] * len(sentences), ids)
     if as_json:
         rows: list[dict[str, object]] = [
             {"source": source, "translation": each[0].text, "n_best": [e._asdict() for e in each]}
             for source, each in zip(sentences, found, strict=True)
         ]
-        if times:
-            rows = [row | {"start": s, "end": e} for row, (s, e) in zip(rows, times, strict=True)]
+        for row, cue in zip(rows, track.cues if track else [], strict=False):
+            row.update(start=cue.start, end=cue.end)
         show(rows, as_json, print)
     elif n_best == 1 and track:
         sys.stdout.write(track.with_texts([best.text for best, *_ in found]))
@@ -86,22 +87,6 @@ def _at_most_one(options: dict[str, object]) -> None:
 
 def _lines(file: Path | None) -> list[str]:
     return read_standard_input() if file is None or str(file) == "-" else read_lines(file)
-
-
-def score(
-    hypotheses: Path,
-    references: Path,
-    language: Annotated[
-        str | None, Option(help="Of the references; else their script decides.")
-    ] = None,
-    folder: Folder = HERE,
-    overrides: Overrides = None,
-    as_json: Json = False,
-) -> None:
-    """BLEU and chrF of line-aligned files."""
-    from vidmt.pipeline.translation.evaluate.metrics import score_files
-
-    show(score_files(hypotheses, references, language), as_json, views.score)
 
 
 def mask(

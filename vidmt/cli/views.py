@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any
 
 from vidmt.cli.output import table
 
@@ -14,11 +16,13 @@ if TYPE_CHECKING:
     from vidmt.pipeline.data.sources.fetch import FetchResult
     from vidmt.pipeline.demo.senses import DemoResult
     from vidmt.pipeline.experiment import RunResult
+    from vidmt.pipeline.features.exporting import ExportResult
     from vidmt.pipeline.features.extract.step import ExtractResult
     from vidmt.pipeline.features.importing import ImportResult
     from vidmt.pipeline.study import StudyResult
-    from vidmt.pipeline.translation.evaluate.metrics import FileScores
+    from vidmt.pipeline.translation.evaluate.files import FileScores
     from vidmt.pipeline.translation.evaluate.result import Evaluation
+    from vidmt.pipeline.translation.evaluate.scores import Accuracy, Scores
     from vidmt.pipeline.translation.train.result import TrainResult
 
 
@@ -43,7 +47,16 @@ def imported(result: ImportResult) -> None:
     )
 
 
+def exported(result: ExportResult) -> None:
+    shape = f", an array of shape {tuple(result.shape)}" if result.shape else ""
+    missing = f" {result.missing:,} clips have none, and the length 0." if result.missing else ""
+    print(f"{result.clips:,} clips of {result.store} exported to {result.out}{shape}.{missing}")
+
+
 def train(result: TrainResult) -> None:
+    if not result.history:
+        print(f"{result.run} is ready; it needs no training.")
+        return
     counts = result.sentences
     print(
         f"{result.run}: {result.step:,} steps in {result.seconds:.0f} s on {counts.trained_on:,} "
@@ -62,14 +75,35 @@ def evaluate(result: Evaluation) -> None:
         print(f"No references, so nothing is scored. Translations: {result.translations}")
         return
     names = {"all": "the subset"} if result.subset else {}
+    groups = result.groups()
+    header, *rows = _scores([*groups.values()])
+    labels = (names.get(group, group.replace("_", " ")) for group in groups)
     table(
-        ["sentences", "BLEU", "BLEU (zh)", "chrF", "count"],
+        ["sentences", *header, "count"],
         (
-            [names.get(group, group.replace("_", " ")), s.bleu, s.bleu_zh, s.chrf, s.sentences]
-            for group, s in result.groups().items()
+            [label, *row, each.sentences]
+            for label, row, each in zip(labels, rows, groups.values(), strict=True)
         ),
     )
     _signatures(result.signatures)
+    if result.all.contrastive and result.all.contrastive.ties:
+        print(f"{result.all.contrastive.ties:,} contrasts tie, and count as half right.")
+
+
+def _scores(rows: Sequence[Scores]) -> list[list[Any]]:
+    """A header and then the rows, with the metrics that they have."""
+    from vidmt.pipeline.translation.evaluate.scores import METRIC_NAMES
+
+    cells = [
+        dict(each) | {"contrastive": each.contrastive and _accuracy(each.contrastive)}
+        for each in rows
+    ]
+    shown = [name for name in METRIC_NAMES if any(row[name] is not None for row in cells)]
+    return [[METRIC_NAMES[name] for name in shown], *([row[n] for n in shown] for row in cells)]
+
+
+def _accuracy(accuracy: Accuracy) -> str:
+    return f"{accuracy.value:.1f}% ({accuracy.low:.1f} to {accuracy.high:.1f})"
 
 
 def _signatures(signatures: dict[str, str]) -> None:
@@ -78,8 +112,8 @@ def _signatures(signatures: dict[str, str]) -> None:
 
 
 def score(result: FileScores) -> None:
-    row = [result.bleu, result.bleu_zh, result.chrf, result.sentences]
-    table(["BLEU", "BLEU (zh)", "chrF", "sentences"], [row])
+    header, row = _scores([result])
+    table([*header, "sentences"], [[*row, result.sentences]])
     _signatures(result.signatures)
 
 
@@ -125,10 +159,15 @@ def runs(summaries: list[RunSummary]) -> None:
     for each in summaries:
         notes = [*each.names, *["default"] * each.default, *["unfinished"] * (not each.finished)]
         notes += [f"twin of {twins[each.run]}"] if each.run in twins else []
-        settings = ", ".join(f"{key.rpartition('.')[2]}={v}" for key, v in each.settings.items())
+        settings = ", ".join(_setting(key, value) for key, value in each.settings.items())
         scores = [each.steps, each.dev_bleu, each.test_bleu]
         rows.append([each.run, ", ".join(notes), f"{each.date:%Y-%m-%d %H:%M}", *scores, settings])
     table(["run", "", "date", "steps", "dev BLEU", "test BLEU", "settings that differ"], rows)
+
+
+def _setting(key: str, value: object) -> str:
+    text = shorten(str(value), 40, placeholder="...") if key.endswith(".prompt") else value
+    return f"{key.rpartition('.')[2]}={text}"
 
 
 def sheet(result: Sheet) -> None:
@@ -136,12 +175,13 @@ def sheet(result: Sheet) -> None:
 
 
 def tally(result: Preferences | Edits) -> None:
+    from vidmt.pipeline.analysis.bootstrap import p_text
     from vidmt.pipeline.analysis.review.tally import Preferences
 
     print(f"{result.answered:,} of {result.items:,} items are answered.")
     if isinstance(result, Preferences):
         table(["preferred", "items"], [*result.wins.items(), ("neither", result.ties)])
-        print(f"Sign test: p = {result.p:.3f}")
+        print(f"Sign test: {p_text(result.p)}")
     else:
         print(f"{result.edited:,} were edited ({result.share_edited:.1%}).")
         distances = [
@@ -163,6 +203,15 @@ def demo(result: DemoResult) -> None:
             for name, each in senses.accuracy.items()
         ),
     )
+    if senses.contrastive:
+        print("Contrastive accuracy on pairs that differ in one word (`--split pairs`):")
+        table(
+            ["", "accuracy (95% interval)", "sentences"],
+            (
+                [name.replace("_", " "), _accuracy(each), each.sentences]
+                for name, each in senses.contrastive.items()
+            ),
+        )
     table(
         ["English", "reference", "with video", "text only"],
         (

@@ -13,10 +13,11 @@ from pydantic import JsonValue
 from vidmt.config import Config
 from vidmt.pipeline.data.corpus.load import Corpus
 from vidmt.pipeline.data.inputs import Inputs
-from vidmt.pipeline.streams import wanted_features
+from vidmt.pipeline.streams import needs_videos, wanted_features
 from vidmt.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
+    from vidmt.pipeline.analysis.compare.scoring import CompareResult
     from vidmt.pipeline.analysis.report.step import Report
     from vidmt.pipeline.analysis.run_table import RunSummary
     from vidmt.pipeline.data.sources.fetch import FetchResult
@@ -73,10 +74,8 @@ class Pipeline:
 
     @property
     def needs_videos(self) -> bool:
-        """False if every feature is imported, or none is used."""
-        return any(
-            not self.workspace.recipe(name).imported for name in wanted_features(self.config)
-        )
+        """False if every feature is imported, or the model reads no video."""
+        return needs_videos(self.config)
 
     def with_settings(self, settings: Mapping[str, JsonValue]) -> Self:
         """Makes a variant of this pipeline.
@@ -176,19 +175,58 @@ class Pipeline:
             run.add_alias(name)
         return TrainResult.of(run)
 
-    def evaluate(self, run: str | Path | None = None, split: str | None = None) -> "Evaluation":
+    def evaluate(
+        self,
+        run: str | Path | None = None,
+        split: str | None = None,
+        metrics: Sequence[str] = (),
+        comet_model: str | None = None,
+    ) -> "Evaluation":
         """Scores a run with the right videos, with none, and with the wrong ones.
 
         Args:
             run: A run's name, a unique part of it, or its folder. The default is the latest.
             split: Also a name under `[corpus.sets]`. The default is "test", else "dev".
+            metrics: `["comet"]` adds COMET, which needs its `comet-score` command.
+            comet_model: A name on the Hub or a `.ckpt` file, in place of Unbabel/wmt22-comet-da.
 
         Returns:
-            BLEU and chrF for each group of sentences.
+            BLEU and chrF for each group of sentences, and contrastive accuracy if the split has
+            contrasts.
         """
+        from vidmt.pipeline.translation.evaluate.comet import requested_comet
         from vidmt.pipeline.translation.evaluate.step import evaluate
 
-        return evaluate(self.inputs, self.workspace.runs.find(run), split).evaluation
+        comet = requested_comet(metrics, comet_model, self.config.device)
+        return evaluate(self.inputs, self.workspace.runs.find(run), split, comet).evaluation
+
+    def compare(
+        self,
+        *systems: str | Path,
+        split: str | None = None,
+        metrics: Sequence[str] = (),
+        comet_model: str | None = None,
+        tokenize: str | None = None,
+    ) -> "CompareResult":
+        """Scores runs and files of translations on one split, and tests each against the first.
+
+        Args:
+            systems: Each a run, as for `evaluate`, or a file: a line for each sentence, or a
+                `.json` file from sentence id to text.
+            split: As for `evaluate`.
+            metrics: As for `evaluate`.
+            comet_model: As for `evaluate`.
+            tokenize: One of sacreBLEU's tokenisers for BLEU. The default suits the language.
+
+        Returns:
+            Each system's scores and differences, with intervals and p-values from resampling
+            clips. Its `table("latex")` writes them out.
+        """
+        from vidmt.pipeline.analysis.compare.step import compare_systems
+        from vidmt.pipeline.translation.evaluate.comet import requested_comet
+
+        comet = requested_comet(metrics, comet_model, self.config.device)
+        return compare_systems(self.inputs, systems, split, tokenize, comet)
 
     def translations(
         self, run: str | Path | None = None, split: str | None = None

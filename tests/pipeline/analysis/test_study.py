@@ -8,7 +8,7 @@ from vidmt import Pipeline
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.study import results as studies
 from vidmt.pipeline.analysis.study.designs import PRESETS
-from vidmt.pipeline.analysis.study.tables import as_latex, as_markdown
+from vidmt.pipeline.analysis.tables import as_latex, as_markdown
 from vidmt.pipeline.features.importing import import_features
 
 

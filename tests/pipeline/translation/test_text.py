@@ -6,7 +6,7 @@ from tests.support.workspaces import vidmt, vidmt_json
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.inputs import UNKNOWN
-from vidmt.pipeline.translation.evaluate.metrics import score_files
+from vidmt.pipeline.translation.evaluate.files import ReferenceFiles, score_files
 from vidmt.pipeline.translation.text.vocabulary import (
     MASK_TOKENS,
     learn_vocabulary,
@@ -57,4 +57,4 @@ def test_files_of_unequal_length_are_not_scored(tmp_path):
     (tmp_path / "ref").write_text("a\nb\n")
     (tmp_path / "hyp").write_text("a\n")
     with pytest.raises(VidmtError, match="hyp has 1 lines"):
-        score_files(tmp_path / "hyp", tmp_path / "ref", "en")
+        score_files(tmp_path / "hyp", ReferenceFiles([tmp_path / "ref"]))

@@ -56,7 +56,9 @@ def summarize_runs(runs: Runs) -> list[RunSummary]:
             twin=twin.name if (twin := run.twin) else None,
             date=datetime.fromtimestamp(int(run.modified)).astimezone(),
             steps=run.outcome.step if run.finished else None,
-            dev_bleu=round(run.outcome.best_bleu, 2) if run.finished else None,
+            dev_bleu=round(run.outcome.best_bleu, 2)
+            if run.finished and run.outcome.history
+            else None,
             test_bleu=_test_bleu(run),
             settings={key: value for key, value in own.items() if key in differing},
         )
@@ -76,7 +78,7 @@ def _settings(spec: RunSpec) -> dict[str, JsonValue]:
         f"{name}.{key}": value for name, table in sections.items() for key, value in table.items()
     }
     digests: dict[str, JsonValue] = {"sentences": spec.data[:6]}
-    if spec.video:
+    if spec.video and spec.recipes:
         digests[f"{'+'.join(spec.recipes)} clips"] = spec.video.features[:6]
     if spec.code:
         digests["code"] = spec.code[:6]

@@ -109,9 +109,15 @@ def _quotes_like_a_spreadsheet(lines: list[str]) -> bool:
 
 
 def write_delimited(file: Path, rows: Iterable[Iterable[object]]) -> None:
-    """For a spreadsheet, which needs the byte-order mark and must take no text for a formula."""
+    """With the byte-order mark that a spreadsheet needs."""
+    text = as_delimited(rows, "\t" if file.suffix.lower() == ".tsv" else ",")
+    write_bytes(file, text.encode("utf-8-sig"))
+
+
+def as_delimited(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
+    """For a spreadsheet, which must take no text for a formula."""
     text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t" if file.suffix.lower() == ".tsv" else ",")
+    writer = csv.writer(text, delimiter=separator)
     writer.writerows(
         [
             f"'{cell}"
@@ -121,4 +127,4 @@ def write_delimited(file: Path, rows: Iterable[Iterable[object]]) -> None:
         ]
         for row in rows
     )
-    write_bytes(file, text.getvalue().encode("utf-8-sig"))
+    return text.getvalue()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,12 @@ FRAMES = [
     ("Look, the {noun} is {verb} again.", "看，这个{noun}又在{verb}。"),
 ]
 CLIPS = {"train": 360, "dev": 24, "test": 96}
+MISSING, CORRUPT = 7, 16  # of every twenty clips
+PAIRS = "pairs"  # the contrastive set
+# A clip's number has a bit for the sense of each noun, and one for the direction.
+OTHER_NOUNS, OTHER_DIRECTION = 0b011, 0b100
+
+Row = dict[str, str]
 
 SETTINGS = """\
 # vidmt's demo: drawn clips, and real pretrained weights at small input sizes.
@@ -33,6 +40,9 @@ SETTINGS = """\
 train = "train.jsonl"
 dev = "dev.jsonl"
 test = "test.jsonl"
+
+[corpus.sets]
+pairs = "pairs.jsonl"
 
 [videos]
 sources = ["clips/"]
@@ -58,6 +68,7 @@ size = "small"
 [training]
 steps = 400
 batch_size = 32
+eval_steps = 50
 """
 
 
@@ -76,25 +87,56 @@ def create_demo(folder: Path) -> None:
             for number in range(CLIPS[split]):
                 lines += _write_scene(folder, f"{split}-{number:03d}", number, random)
                 update(advance=1)
-            write_bytes(folder / f"{split}.jsonl", "".join(lines).encode())
+            _write_rows(folder / f"{split}.jsonl", lines)
+    if not (folder / f"{PAIRS}.jsonl").exists():
+        _write_rows(folder / f"{PAIRS}.jsonl", _pairs())
 
 
-def _write_scene(folder: Path, clip: str, number: int, random: np.random.Generator) -> list[str]:
-    """A clip shows one sense of every noun. Scenes take turns, so text can only guess."""
+def _write_rows(file: Path, rows: Iterable[Row]) -> None:
+    write_bytes(file, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode())
+
+
+def _scene(number: int) -> tuple[dict[str, str], bool]:
+    """The sense of every noun that a clip shows, and whether they move up and down.
+
+    Scenes take turns, so text can only guess.
+    """
     scenes = list(itertools.product(*NOUNS.values()))
     turn, scene = divmod(number, len(scenes))
-    vertical, shown = turn % 2 == 1, dict(zip(NOUNS, scenes[scene], strict=True))
+    return dict(zip(NOUNS, scenes[scene], strict=True)), turn % 2 == 1
+
+
+def _sentence(number: int, frame: tuple[str, str], noun: str, verb: str) -> Row:
+    (english, chinese), (shown, vertical) = frame, _scene(number)
+    return {
+        "source": english.format(noun=noun, verb=verb),
+        "target": chinese.format(noun=shown[noun], verb=VERBS[verb][vertical]),
+    }
+
+
+def _write_scene(folder: Path, clip: str, number: int, random: np.random.Generator) -> list[Row]:
+    shown, vertical = _scene(number)
     path = folder / "clips" / f"{clip}.mp4"
-    if number % 20 != 7:  # a twentieth are missing
+    if number % 20 != MISSING:
         things = [NOUNS[noun][sense] for noun, sense in shown.items()]
         drawing.write_clip(path, things, vertical, random)
-    if number % 20 == 16:  # and a twentieth corrupt
+    if number % 20 == CORRUPT:
         path.write_bytes(path.read_bytes()[:1000])
-    lines = []
-    for english, chinese in FRAMES:
+    rows = []
+    for frame in FRAMES:
         noun, verb = str(random.choice([*NOUNS])), str(random.choice([*VERBS]))
-        source = english.format(noun=noun, verb=verb)
-        target = chinese.format(noun=shown[noun], verb=VERBS[verb][vertical])
-        row = {"clip": clip, "source": source, "target": target}
-        lines.append(json.dumps(row, ensure_ascii=False) + "\n")
-    return lines
+        rows.append({"clip": clip} | _sentence(number, frame, noun, verb))
+    return rows
+
+
+def _pairs() -> Iterator[Row]:
+    """Test clips two by two, whose translations differ in the noun alone or in the verb alone."""
+    frames = itertools.cycle(FRAMES)
+    for first in range(CLIPS["test"]):
+        second = first ^ (OTHER_DIRECTION if first // 8 % 2 else OTHER_NOUNS)
+        if second < first or {first % 20, second % 20} & {MISSING, CORRUPT}:
+            continue
+        for (noun, verb), frame in zip(itertools.product(NOUNS, VERBS), frames, strict=False):
+            rows = {number: _sentence(number, frame, noun, verb) for number in (first, second)}
+            for own, other in itertools.permutations(rows):
+                yield {"clip": f"test-{own:03d}", **rows[own], "contrast": rows[other]["target"]}

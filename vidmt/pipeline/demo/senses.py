@@ -3,8 +3,9 @@
 from itertools import chain
 
 from vidmt.pipeline.api import Pipeline
-from vidmt.pipeline.demo.corpus import NOUNS, VERBS
+from vidmt.pipeline.demo.corpus import NOUNS, PAIRS, VERBS
 from vidmt.pipeline.experiment import RunResult
+from vidmt.pipeline.translation.evaluate.scores import Accuracy
 from vidmt.records import Sentence
 from vidmt.results import Result
 
@@ -22,6 +23,7 @@ class SenseExample(Result):
 class Senses(Result):
     sentences: int
     accuracy: dict[str, dict[str, float]]  # by system, then for nouns and for verbs
+    contrastive: dict[str, Accuracy]  # by system, on the demo's pairs
     examples: list[SenseExample]
 
 
@@ -45,8 +47,24 @@ def with_senses(pipeline: Pipeline, result: RunResult) -> DemoResult:
         for each in sentences[::EXAMPLE_SPACING][:6]
     ]
     accuracy = {name: sense_accuracy(sentences, texts) for name, texts in systems.items()}
-    senses = Senses(sentences=len(sentences), accuracy=accuracy, examples=examples)
+    senses = Senses(
+        sentences=len(sentences),
+        accuracy=accuracy,
+        contrastive=_contrastive(pipeline, result.evaluate.run, result.twin.run),
+        examples=examples,
+    )
     return DemoResult(**dict(result), senses=senses)
+
+
+def _contrastive(pipeline: Pipeline, run: str, twin: str) -> dict[str, Accuracy]:
+    if PAIRS not in pipeline.config.corpus.sets:  # a demo that an earlier release wrote
+        return {}
+    guided, plain = (pipeline.evaluate(each, PAIRS) for each in (run, twin))
+    systems = {
+        name: getattr(guided, name) for name in ("right_video", "withheld_video", "wrong_video")
+    }
+    systems["text_only"] = plain.all
+    return {name: each.contrastive for name, each in systems.items() if each and each.contrastive}
 
 
 def sense_accuracy(sentences: list[Sentence], translations: dict[str, str]) -> dict[str, float]:

@@ -7,7 +7,7 @@ from statistics import stdev
 import numpy as np
 
 from vidmt.errors import VidmtError
-from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate
+from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate, score_over_seeds
 from vidmt.pipeline.analysis.comparison import Comparison, compare
 from vidmt.pipeline.analysis.study.designs import NO_MASK, Cell
 from vidmt.pipeline.data.inputs import Inputs
@@ -29,7 +29,7 @@ class StudyRow(Result):
     Attributes:
         system: The model, its streams, and the settings that the study varies.
         runs: The name of each seed's run.
-        bleu: On all the sentences, with its 95% interval.
+        bleu: On all the sentences, with its 95% interval over clips and seeds.
         seed_deviation: The standard deviation of that over the seeds.
         video: The comparison with the twin, for a model that reads video.
         published: The paper's own score, if the corpus is the full VATEX.
@@ -49,6 +49,7 @@ class StudyRow(Result):
 def summarize(
     inputs: Inputs, cell: Cell, runs: Sequence[EvaluatedRun], twins: Sequence[EvaluatedRun]
 ) -> StudyRow:
+    runs, twins = _distinct(runs), _distinct(twins)
     spec, sentences = runs[0].run.spec, _reported(inputs)
     bootstrap = Bootstrap(sentences, spec.target)
     scores = np.array([bootstrap.bleu(each.translations.all) for each in runs])
@@ -58,7 +59,7 @@ def summarize(
         mask=spec.mask or NO_MASK,
         runs=[each.run.name for each in runs],
         sentences=len(sentences),
-        bleu=Estimate.of(scores.mean(axis=0)),
+        bleu=score_over_seeds(scores),
         seed_deviation=stdev(scores[:, 0].tolist()) if len(runs) > 1 else None,
         video=compare(sentences, runs, twins) if spec.video else None,
         published=cell.published if cites else None,
@@ -80,6 +81,11 @@ def read_studies(folder: Path) -> dict[str, list[StudyRow]]:
             require_format(file, saved["vidmt_format"], FORMAT)
             studies[file.parent.name] = [StudyRow(**row) for row in saved["rows"]]
     return studies
+
+
+def _distinct(runs: Sequence[EvaluatedRun]) -> list[EvaluatedRun]:
+    """A model that is not trained has one run, whatever the seed."""
+    return [*{each.run.name: each for each in runs}.values()]
 
 
 def _reported(inputs: Inputs) -> list[Sentence]:

@@ -1,29 +1,31 @@
-"""BLEU and chrF through sacreBLEU, with the tokeniser that suits the language."""
+"""BLEU and chrF as sacreBLEU defines them, from counts that add up over sentences."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from vidmt.errors import VidmtError
-from vidmt.pipeline.translation.text.languages import (
-    primary,
-    unspaced_language,
-    written_without_spaces,
-)
-from vidmt.results import Result
-from vidmt.text_files import read_aligned_lines
+from vidmt.errors import VidmtError, unknown
+from vidmt.pipeline.translation.evaluate.ngrams import Tokens, clipped_matches
+from vidmt.pipeline.translation.evaluate.tokenizers import word_splitter
+from vidmt.pipeline.translation.text.languages import primary, written_without_spaces
+from vidmt.records import Sentence
+
+TEXTS_AT_ONCE = 512  # so that the arrays stay in the processor's cache
+
+Systems = Sequence[Sequence[str]]  # each one's translation of each sentence
+
+
+def default_tokenizer(language: str) -> str:
+    """Characters for Chinese, as in the papers; sacreBLEU's default would score it 0."""
+    return "char" if written_without_spaces(language) else "13a"
 
 
 def bleu_metric(language: str, effective_order: bool = False) -> BLEU:
-    """Over characters for Chinese, as in the papers; the default tokeniser would score it 0."""
-    return BLEU(
-        tokenize="char" if written_without_spaces(language) else "13a",
-        force=True,
-        effective_order=effective_order,
-    )
+    return BLEU(tokenize=default_tokenizer(language), force=True, effective_order=effective_order)
 
 
 def reference_streams(references: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:
@@ -31,49 +33,112 @@ def reference_streams(references: Sequence[Sequence[str]]) -> list[tuple[Any, ..
     return [*zip_longest(*references)]
 
 
-class Scores(Result):
-    """Corpus-level scores.
+class Metric(ABC):
+    """A score of any set of sentences, from the sum of their statistics."""
 
-    Attributes:
-        bleu: Over characters for languages without spaces, and otherwise by sacreBLEU's `13a`.
-        bleu_zh: By sacreBLEU's `zh` tokeniser, for Chinese only.
-        chrf: The character n-gram F-score.
-        sentences: How many sentences were scored.
-    """
+    @abstractmethod
+    def statistics(self, sentences: Sequence[Sentence], systems: Systems) -> np.ndarray:
+        """Returns [sentences, systems, statistics]."""
 
-    bleu: float
-    bleu_zh: float | None = None
-    chrf: float
-    sentences: int
+    @abstractmethod
+    def score(self, sums: np.ndarray) -> np.ndarray:
+        """From [..., statistics] to [...]."""
 
-
-class FileScores(Scores):
-    signatures: dict[str, str]
+    @abstractmethod
+    def signature(self, sentences: Sequence[Sentence]) -> str:
+        """What another paper must match for its scores to be comparable."""
 
 
-class Scorer:
-    def __init__(self, language: str) -> None:
-        self._metrics: dict[str, Any] = {"bleu": bleu_metric(language), "chrf": CHRF()}
-        if primary(language) == "zh":
-            self._metrics["bleu_zh"] = BLEU(tokenize="zh", force=True)
-        self.signatures: dict[str, str] = {}  # known once something has been scored
+class _NgramMetric(Metric):
+    _sacrebleu: BLEU | CHRF
 
-    def score(self, pairs: Sequence[tuple[str, Sequence[str]]]) -> Scores | None:
-        """Takes each hypothesis with its references, for sacreBLEU truncates unequal lists."""
-        if not pairs:
-            return None
-        hypotheses, references = zip(*pairs, strict=True)
-        scores, streams = {}, reference_streams(references)
-        for name, metric in self._metrics.items():
-            scores[name] = round(metric.corpus_score(hypotheses, streams).score, 2)
-            self.signatures[name] = str(metric.get_signature())
-        return Scores(**scores, sentences=len(pairs))
+    def statistics(self, sentences: Sequence[Sentence], systems: Systems) -> np.ndarray:
+        references = [each.references or ("",) for each in sentences]
+        most = max(map(len, references))
+        # A reference that is repeated changes neither metric.
+        rows = [
+            (*written, *wanted, *wanted[:1] * (most - len(wanted)))
+            for wanted, *written in zip(references, *systems, strict=True)
+        ]
+        size = max(1, TEXTS_AT_ONCE // len(rows[0]))
+        chunks = (rows[start : start + size] for start in range(0, len(rows), size))
+        return np.concatenate(
+            [
+                self._count([text for row in chunk for text in row], len(chunk), len(systems))
+                for chunk in chunks
+            ]
+        )
+
+    @abstractmethod
+    def _count(self, texts: list[str], sentences: int, systems: int) -> np.ndarray: ...
+
+    def signature(self, sentences: Sequence[Sentence]) -> str:
+        # sacreBLEU learns the number of references by scoring.
+        references = [[""] * n for n in {len(each.references) or 1 for each in sentences}]
+        self._sacrebleu.corpus_score([""] * len(references), reference_streams(references))
+        return str(self._sacrebleu.get_signature())
 
 
-def score_files(hypotheses: Path, references: Path, language: str | None) -> FileScores:
-    """Without a language, the script of the references decides on the tokeniser."""
-    pairs = [(written, [wanted]) for written, wanted in read_aligned_lines(hypotheses, references)]
-    scorer = Scorer(language or unspaced_language([wanted for _, (wanted,) in pairs]) or "en")
-    if not (scores := scorer.score(pairs)):
-        raise VidmtError(f"{references} holds no sentences")
-    return FileScores(**dict(scores), signatures=scorer.signatures)
+class Bleu(_NgramMetric):
+    """Its statistics are the two lengths, and then the matches and the totals of each order."""
+
+    ORDERS = 4
+
+    def __init__(self, tokenize: str) -> None:
+        if tokenize not in BLEU.TOKENIZERS:
+            raise unknown("tokeniser", tokenize, BLEU.TOKENIZERS)
+        try:
+            self._sacrebleu = bleu = BLEU(tokenize=tokenize, force=True)
+        except (RuntimeError, ImportError) as error:  # it needs a further package
+            raise VidmtError(f"the tokeniser {tokenize}: {' '.join(str(error).split())}") from None
+        self._split = None if tokenize == "char" else word_splitter(tokenize, bleu.tokenizer)
+
+    def _count(self, texts: list[str], sentences: int, systems: int) -> np.ndarray:
+        if self._split:
+            tokens = Tokens.of_words([*map(self._split, texts)], sentences)
+        else:
+            tokens = Tokens.of_characters(texts, sentences)
+        written = tokens.lengths[:, :systems, None]
+        wanted = np.sort(tokens.lengths[:, None, systems:])  # on a tie, the shorter is the closest
+        closest = np.take_along_axis(wanted, abs(wanted - written).argmin(-1, keepdims=True), -1)
+        matches = clipped_matches(tokens, systems, self.ORDERS, pool=True)[:, :, 0]
+        return np.dstack([written, closest, matches, tokens.totals(self.ORDERS)[:, :systems]])
+
+    def score(self, sums: np.ndarray) -> np.ndarray:
+        scores = [
+            BLEU.compute_bleu(row[: self.ORDERS], row[self.ORDERS :], written, wanted, "exp").score
+            for written, wanted, *row in sums.reshape(-1, sums.shape[-1]).astype(int).tolist()
+        ]
+        return np.reshape(scores, sums.shape[:-1])
+
+
+class Chrf(_NgramMetric):
+    """Its statistics are each order's n-grams in the translation, in the reference, and in both."""
+
+    def __init__(self) -> None:
+        self._sacrebleu = CHRF()
+
+    def _count(self, texts: list[str], sentences: int, systems: int) -> np.ndarray:
+        tokens = Tokens.of_characters(texts, sentences)
+        matches = clipped_matches(tokens, systems, CHRF.CHAR_ORDER, pool=False)
+        totals = tokens.totals(CHRF.CHAR_ORDER)
+        written, wanted = totals[:, :systems, None], totals[:, None, systems:]
+        counts = np.concatenate(np.broadcast_arrays(written * (wanted > 0), wanted, matches), -1)
+        best = self.score(counts).argmax(axis=-1)  # each sentence takes its best reference
+        return np.take_along_axis(counts, best[..., None, None], 2)[:, :, 0]
+
+    def score(self, sums: np.ndarray) -> np.ndarray:
+        """Popović (2015), averaged over the orders that both texts are long enough to have."""
+        written, wanted, matches = np.split(sums, 3, axis=-1)
+        orders = np.maximum(((written > 0) & (wanted > 0)).sum(axis=-1), 1)
+        precision = (matches / np.maximum(written, 1)).sum(axis=-1) / orders
+        recall = (matches / np.maximum(wanted, 1)).sum(axis=-1) / orders
+        weight = CHRF.BETA**2
+        divisor = np.where(recall > 0, weight * precision + recall, 1)
+        return 100 * ((1 + weight) * precision * recall / divisor)
+
+
+def text_metrics(language: str, tokenize: str | None = None) -> dict[str, Metric]:
+    """Those that are always given, by their field in `Scores`."""
+    metrics = {"bleu": Bleu(tokenize or default_tokenizer(language)), "chrf": Chrf()}
+    return {**metrics, **({"bleu_zh": Bleu("zh")} if primary(language) == "zh" else {})}

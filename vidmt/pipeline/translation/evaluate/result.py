@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 from vidmt.config import SearchSettings
-from vidmt.pipeline.translation.evaluate.metrics import Scores
+from vidmt.pipeline.translation.evaluate.scores import Scores
 from vidmt.records import Sentence
 from vidmt.results import Result, optional
 from vidmt.storage.run import Run
 
 GROUPS = ("all", "missing_video", "right_video", "withheld_video", "wrong_video")
+
+# Each sentence's contrastive outcome, by field of `Translations` and then by id.
+Contrasts = dict[str, dict[str, float]]
 
 
 class Evaluation(Result):
@@ -23,7 +26,7 @@ class Evaluation(Result):
         right_video: The other sentences, with their own video.
         withheld_video: The same sentences with no video.
         wrong_video: The same sentences with another clip's video.
-        signatures: sacreBLEU's signature of each metric.
+        signatures: The signature of each metric.
         coverage: The number of clips, and of those that have each stream.
         search: The search settings.
         translations: The JSON file that holds the translations, from the workspace.
@@ -63,3 +66,4 @@ class EvaluatedRun:
     translations: Translations
     evaluation: Evaluation
     digest: str  # of all that the translations depend on
+    contrasts: Contrasts

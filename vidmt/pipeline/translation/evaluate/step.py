@@ -1,7 +1,7 @@
 """The `evaluate` step: score a run with the right videos, with none, and with the wrong ones."""
 
 import random
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from vidmt.errors import VidmtError, some
@@ -9,60 +9,85 @@ from vidmt.pipeline.data.corpus.load import Corpus
 from vidmt.pipeline.data.corpus.overlap import check_overlap
 from vidmt.pipeline.data.corpus.videos import choose_dev
 from vidmt.pipeline.data.inputs import Inputs
-from vidmt.pipeline.translation.evaluate.metrics import Scorer
-from vidmt.pipeline.translation.evaluate.result import EvaluatedRun, Evaluation, Translations
+from vidmt.pipeline.translation.evaluate.comet import Comet
+from vidmt.pipeline.translation.evaluate.contrastive import outcome
+from vidmt.pipeline.translation.evaluate.groups import score_groups
+from vidmt.pipeline.translation.evaluate.metrics import text_metrics
+from vidmt.pipeline.translation.evaluate.result import (
+    Contrasts,
+    EvaluatedRun,
+    Evaluation,
+    Translations,
+)
 from vidmt.pipeline.translation.text.languages import check_languages
-from vidmt.pipeline.translation.translate.compatibility import check_languages_match, stores_for
+from vidmt.pipeline.translation.text.masks import masked
+from vidmt.pipeline.translation.translate.compatibility import check_languages_match, streams_for
+from vidmt.pipeline.translation.translate.interface import (
+    Query,
+    Streams,
+    TranslationSystem,
+    available,
+)
+from vidmt.pipeline.translation.translate.loading import load_system
 from vidmt.records import Clip, Sentence, identities, short_hash
 from vidmt.storage.files import read_json, write_json
 from vidmt.storage.run import Run
-from vidmt.storage.store import FeatureStore
 
 WRONG_VIDEO_SEED = 0
 
+Queries = dict[str, dict[str, Query]]  # by field of `Translations`, and then by sentence id
 
-def evaluate(inputs: Inputs, run: Run, split: str | None = None) -> EvaluatedRun:
-    """An evaluation whose inputs have not changed is read back."""
+
+def evaluate(
+    inputs: Inputs, run: Run, split: str | None = None, comet: Comet | None = None
+) -> EvaluatedRun:
+    """An evaluation whose inputs have not changed is read back, and so are COMET's scores."""
     split = split or inputs.default_split
     sentences, settings = inputs.sentences(split), inputs.config.search
     clips = sorted({each.clip for each in sentences})
     check_languages_match(run, inputs.config.corpus)
     check_languages(sentences, run.spec.source, run.spec.target)
-    if split != "train":
+    if split != "train" and run.outcome.sentences.trained_on:
         _check_unseen(inputs, run, split, clips)
-    stores = stores_for(inputs.workspace, run)
-    checksums = {name: store.checksums(clips) for name, store in stores.items()}
-    digest = short_hash([identities(sentences), checksums, settings.model_dump()])
+    streams = streams_for(inputs.workspace, run, [inputs.corpus.clips[clip] for clip in clips])
+    checksums = {name: stream.checksums(clips) for name, stream in streams.items()}
+    contrasted = [(each.id, each.contrast) for each in sentences if each.contrast]
+    digest = short_hash([identities(sentences), checksums, settings.model_dump(), *contrasted])
 
     file = _file(inputs, run, split, sentences)
-    if file.exists() and (saved := read_json(file))["inputs"] == digest:
-        translations = Translations(**saved["translations"])
-        evaluation = Evaluation(**saved["result"] | {"subset": inputs.subset(split)})
-        return EvaluatedRun(run, sentences, translations, evaluation, digest)
-
-    translations, scorer = _translate(inputs, run, sentences, stores), Scorer(run.spec.target)
-    references = {each.id: each.references for each in sentences if each.target}
-    scores = {
-        group: scorer.score([(text, references[key]) for key, text in texts.items() if references])
-        for group, texts in _groups(translations).items()
-    }
-    evaluation = Evaluation(
-        run=run.name,
-        split=split,
-        subset=inputs.subset(split),
-        **scores,
-        signatures=scorer.signatures,
-        coverage={"clips": len(clips), **{name: len(had) for name, had in checksums.items()}},
-        search=settings,
-        translations=str(file.relative_to(run.folder.parent.parent)),
-    )
-    saved = {
-        "inputs": digest,
-        "result": evaluation.model_dump(),
-        "translations": vars(translations),
-    }
-    write_json(file, saved, indent=1)
-    return EvaluatedRun(run, sentences, translations, evaluation, digest)
+    if not file.exists() or (saved := read_json(file))["inputs"] != digest:
+        translations, contrasts = _ask(inputs, run, sentences, streams)
+        metrics = text_metrics(run.spec.target)
+        evaluation = Evaluation(
+            run=run.name,
+            split=split,
+            subset=inputs.subset(split),
+            **score_groups(sentences, translations, contrasts, metrics),
+            signatures={
+                n: m.signature(sentences) for n, m in metrics.items() if sentences[0].target
+            },
+            coverage={"clips": len(clips), **{name: len(had) for name, had in checksums.items()}},
+            search=settings,
+            translations=str(file.relative_to(run.folder.parent.parent)),
+        )
+        saved = {
+            "inputs": digest,
+            "result": evaluation.model_dump(),
+            "translations": vars(translations),
+            **({"contrasts": contrasts} if contrasts else {}),
+        }
+        write_json(file, saved, indent=1)
+    translations, contrasts = Translations(**saved["translations"]), saved.get("contrasts", {})
+    evaluation = Evaluation(**saved["result"] | {"subset": inputs.subset(split)})
+    if comet and evaluation.all:
+        comet.known |= saved.get("comet", {})
+        metrics = text_metrics(run.spec.target) | {"comet": comet}
+        signatures = evaluation.signatures | {"comet": comet.signature(sentences)}
+        scores = score_groups(sentences, translations, contrasts, metrics)
+        evaluation = evaluation.model_copy(update={**scores, "signatures": signatures})
+        if comet.known != saved.get("comet"):
+            write_json(file, saved | {"comet": comet.known}, indent=1)
+    return EvaluatedRun(run, sentences, translations, evaluation, digest, contrasts)
 
 
 def _file(inputs: Inputs, run: Run, split: str, sentences: list[Sentence]) -> Path:
@@ -92,7 +117,7 @@ def _dev_by_clip(corpus: Corpus) -> set[str]:
     return choose_dev([Clip(clip.id, clip.split) for clip in clips])
 
 
-def wrong_clips(clips: Collection[str], store: Collection[str]) -> dict[str, str]:
+def wrong_clips(clips: Collection[str], store: Iterable[str]) -> dict[str, str]:
     """A seeded cycle, so that no clip keeps its own video. A lone clip borrows from the store."""
     cycle = sorted(clips)
     if len(cycle) == 1:
@@ -101,27 +126,26 @@ def wrong_clips(clips: Collection[str], store: Collection[str]) -> dict[str, str
     return dict(zip(cycle, cycle[1:] + cycle[:1], strict=True))
 
 
-def _translate(
-    inputs: Inputs, run: Run, sentences: list[Sentence], stores: dict[str, FeatureStore]
-) -> Translations:
-    # An evaluation that is read back needs no torch.
-    from vidmt.models.hardware import choose_device
-    from vidmt.pipeline.translation.batches import Example
-    from vidmt.pipeline.translation.translate.search import EnsembleMember, search
-    from vidmt.pipeline.translation.translate.system import System
+def _ask(
+    inputs: Inputs, run: Run, sentences: list[Sentence], streams: Streams
+) -> tuple[Translations, Contrasts]:
+    system = load_system(inputs.workspace, run, resumable=True)
+    queries = _queries(run, sentences, streams)
+    asked = [query for own in queries.values() for query in own.values()]
+    found = iter(system.translate(asked, streams, inputs.config.search))
+    texts = {name: {key: next(found)[0].text for key in own} for name, own in queries.items()}
+    return Translations(**texts), _contrasts(system, sentences, queries, streams)
 
-    system = System.trained(run, choose_device(inputs.config.device))
 
-    def translate(examples: dict[str, Example]) -> dict[str, str]:
-        found = search([EnsembleMember(system, [*examples.values()], stores)], inputs.config.search)
-        return {key: best.text for key, (best, *_) in zip(examples, found, strict=True)}
-
-    ids = [each.id for each in sentences]
-    right = dict(zip(ids, system.examples(sentences, stores), strict=True))
-    with_video = {key: example for key, example in right.items() if example.clips}
+def _queries(run: Run, sentences: list[Sentence], streams: Streams) -> Queries:
+    right = {
+        each.id: Query(each.source, available(each.clip, streams))
+        for each in masked(sentences, run.spec.mask)
+    }
+    with_video = {key: query for key, query in right.items() if query.clips}
     swaps = {
-        stream: wrong_clips({each.clip for each in sentences if each.clip in store}, store)
-        for stream, store in stores.items()
+        name: wrong_clips({each.clip for each in sentences if each.clip in stream}, stream)
+        for name, stream in streams.items()
     }
     wrong = {
         key: each._replace(clips={name: swaps[name][clip] for name, clip in each.clips.items()})
@@ -129,12 +153,24 @@ def _translate(
         if all(clip in swaps[name] for name, clip in each.clips.items())
     }
     withheld = {key: each._replace(clips={}) for key, each in with_video.items()}
-    return Translations(translate(right), translate(withheld), translate(wrong))
+    return {"all": right, "withheld_video": withheld, "wrong_video": wrong}
 
 
-def _groups(translations: Translations) -> dict[str, dict[str, str]]:
-    everything, with_video = translations.all, translations.withheld_video
-    return vars(translations) | {
-        "missing_video": {key: text for key, text in everything.items() if key not in with_video},
-        "right_video": {key: everything[key] for key in with_video},
+def _contrasts(
+    system: TranslationSystem, sentences: list[Sentence], queries: Queries, streams: Streams
+) -> Contrasts:
+    """One call scores equal queries equally, so that a pair without video splits exactly."""
+    choices = {s.id: (s.target, s.contrast) for s in sentences if s.target and s.contrast}
+    if not choices:
+        return {}
+    asked = [
+        query._replace(target=text)
+        for own in queries.values()
+        for key, query in own.items()
+        for text in choices.get(key, ())
+    ]
+    scores = iter(system.score(asked, streams))
+    return {
+        name: {key: outcome(next(scores), next(scores)) for key in own if key in choices}
+        for name, own in queries.items()
     }

@@ -1,0 +1,1 @@
+"""`vidmt compare`: runs and files of translations side by side, on one test set."""
