@@ -9,6 +9,7 @@ from pathlib import Path
 from vidmt.errors import VidmtError
 
 MAX_TEXT_BYTES = 2 * 2**30
+MAX_SENTENCE_CHARACTERS = 2000
 
 
 def read_text(file: Path) -> str:

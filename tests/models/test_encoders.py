@@ -17,10 +17,10 @@ from reference.encoders import image_encoder, video_encoder
 from tests.support.encoders import save_encoder
 from tests.support.notices import record_notices
 from vidmt.errors import VidmtError
-from vidmt.models.extractors import onednn
 from vidmt.models.extractors.hub import is_transformers, video_input
 from vidmt.models.extractors.linear import FusedLinear
 from vidmt.models.extractors.runner import _slices
+from vidmt.models.kernels import onednn
 from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.workspace import Workspace
 

@@ -12,11 +12,12 @@ from reference.agreement import cosines, match_regions
 from reference.clips import REAL, scene
 from tests.support.notices import record_notices
 from tests.support.videos import sampled
-from vidmt.models.extractors import float16, onednn
+from vidmt.models.extractors import float16
 from vidmt.models.extractors.convolution import FusedConvolution
 from vidmt.models.extractors.fusion import fuse
-from vidmt.models.extractors.plain import PlainKernel
 from vidmt.models.extractors.runner import Runner
+from vidmt.models.kernels import onednn
+from vidmt.models.kernels.plain import PlainKernel
 from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
 from vidmt.pipeline.features.extract.inference import load_extractor
 from vidmt.pipeline.workspace import Workspace

@@ -1,12 +1,14 @@
 """Each shortcut that search takes gives what the plain way gives."""
 
 import threading
+from functools import cache
 
 import pytest
 import torch
 
 from tests.support.models import DEVICE, WORDS, random_batch, tiny_model
 from vidmt.config import SearchSettings
+from vidmt.models.kernels import onednn
 from vidmt.models.translators import linear
 from vidmt.models.translators.attention import masked_softmax
 from vidmt.models.translators.base import Decoding
@@ -67,8 +69,8 @@ def test_masked_softmax_ignores_padding_and_stays_finite(items):
 @needs_mkl
 @pytest.mark.parametrize("kernel", ["works", "is missing", "is wrong"])
 def test_onednn_serves_search_only_if_it_passes_its_check(kernel, monkeypatch):
-    monkeypatch.setattr(linear.log, "warning", (warnings := []).append)
-    real, calls = linear._onednn_linear, []
+    monkeypatch.setattr(onednn.log, "warning", (warnings := []).append)
+    real, calls = onednn.linear, []
 
     def replacement(*arguments):
         calls.append(arguments)
@@ -76,8 +78,8 @@ def test_onednn_serves_search_only_if_it_passes_its_check(kernel, monkeypatch):
             raise AttributeError
         return real(*arguments) + (kernel == "is wrong")
 
-    monkeypatch.setattr(linear, "_onednn_linear", replacement)
-    monkeypatch.setattr(linear, "_onednn_works", linear.cache(linear._onednn_works.__wrapped__))
+    monkeypatch.setattr(onednn, "linear", replacement)
+    monkeypatch.setattr(onednn, "linear_works", cache(onednn.linear_works.__wrapped__))
     layer, inputs = linear.Linear(128, 130), torch.randn(40, 9, 128)[:, ::2]
     wanted = layer(inputs)
     assert wanted.requires_grad
@@ -85,7 +87,8 @@ def test_onednn_serves_search_only_if_it_passes_its_check(kernel, monkeypatch):
     with torch.inference_mode():
         for _ in range(2):
             torch.testing.assert_close(layer(inputs), wanted, atol=1e-4, rtol=0)
-    assert (len(calls), len(warnings)) == ((3, 0) if kernel == "works" else (1, 1))
+    served = sum(arguments[0] is inputs for arguments in calls)
+    assert (served, len(warnings)) == ((2, 0) if kernel == "works" else (0, 1))
 
 
 @needs_mkl

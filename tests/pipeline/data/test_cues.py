@@ -213,6 +213,6 @@ def test_a_motion_model_can_have_its_own_window_and_resizing(tmp_path):
     window = partial(Sampling, None, offsets, count=1)
     (whole,) = sampled(path, window())[1]
     assert [*map(shown_time, whole)] == [(5 + 2 * n) / 10 for n in range(16)]
-    (cropped,) = sampled(path, window(crop=30, resize=Resize(32, Image.Resampling.BILINEAR)))[1]
+    (small,) = sampled(path, window(resize=Resize(32, Image.Resampling.BILINEAR)))[1]
     wanted = [Image.fromarray(frame).resize((48, 32), Image.Resampling.BILINEAR) for frame in whole]
-    assert np.array_equal(cropped, np.array(wanted)[:, 1:31, 9:39])
+    assert np.array_equal(small, np.array(wanted))

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from vidmt.models.extractors import float16, onednn
-from vidmt.models.extractors.plain import Geometry, PlainKernel, channels_last
+from vidmt.models.extractors import float16
+from vidmt.models.kernels import onednn
+from vidmt.models.kernels.plain import Geometry, PlainKernel, channels_last
 
 Convolution = nn.Conv2d | nn.Conv3d
 

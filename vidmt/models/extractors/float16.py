@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.extractors.plain import Geometry, PlainKernel
+from vidmt.models.kernels.plain import Geometry, PlainKernel
 
 BLOCK_CHANNELS = 12  # of 2 x 2 pixels in three colours
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.extractors import onednn
+from vidmt.models.kernels import onednn
 
 # transformers' names for GELU, and the `approximate` that torch gives each.
 GELUS = {"gelu": "none", "gelu_pytorch_tanh": "tanh"}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from vidmt.errors import VidmtError
 from vidmt.redaction import redact
+from vidmt.text_files import MAX_SENTENCE_CHARACTERS
 
-MAX_SENTENCE_CHARACTERS = 2000
 MAX_ID_CHARACTERS = 200
 CONTROL = re.compile(r"[\x00-\x1f]")
 

@@ -18,13 +18,13 @@ from pysubs2.formats import autodetect_format
 
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.subtitles.markup import plain_text, styled_like
-from vidmt.text_files import read_lines
+from vidmt.text_files import MAX_SENTENCE_CHARACTERS, read_lines
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 OTHER_FORMATS = {"microdvd", "mpl2", "sami", "ttml", "whisper_jax"}  # as pysubs2 calls them
 HEAD_LINES = 10
 MAX_CUES = 100_000
-MAX_CUE_CHARACTERS, MAX_STYLED_CHARACTERS = 2000, 20_000
+MAX_STYLED_CHARACTERS = 20_000
 
 TIME = r"(?:\d{1,4}:\d\d?:\d\d?[.,]\d{1,3}|\d\d:\d\d\.\d{3})"
 TIMING = re.compile(rf"\s*(?:{TIME}\W{{1,12}}{TIME}|\d\d?:\d\d[\d:.,]*\s*-->\s*\d\d?:\d\d)")
@@ -107,10 +107,12 @@ def parse_subtitles(lines: Sequence[str], name: str) -> Subtitles:
         if count > MAX_CUES:
             raise VidmtError(f"{name}: over the limit of {MAX_CUES:,} cues in a file")
         too_long = len(event.text) > MAX_STYLED_CHARACTERS
-        if too_long or len(text := plain_text(event.text, format_ == "ass")) > MAX_CUE_CHARACTERS:
+        text = "" if too_long else plain_text(event.text, format_ == "ass")
+        if too_long or len(text) > MAX_SENTENCE_CHARACTERS:
             raise VidmtError(
-                f"{name}, line {entry.line}: the cue is over the limit of {MAX_CUE_CHARACTERS:,} "
-                f"characters, or {MAX_STYLED_CHARACTERS:,} with its styling"
+                f"{name}, line {entry.line}: the cue is over the limit of "
+                f"{MAX_SENTENCE_CHARACTERS:,} characters, or {MAX_STYLED_CHARACTERS:,} with its "
+                "styling"
             )
         if text:
             cues.append(Cue(max(event.start, 0) / 1000, event.end / 1000, text, entry.line))

@@ -147,15 +147,11 @@ def centre_crop(pixels: np.ndarray, size: int) -> np.ndarray:
     return cv2.resize(pixels, (width, height))[top : top + size, left : left + size].copy()
 
 
-def resize_and_crop(pixels: np.ndarray, resize: Resize, crop: int | None) -> np.ndarray:
-    """Sizes and margins are rounded down, as transformers rounds them."""
-    size, shape = resize.size, pixels.shape[:2]
-    height, width = (side * size // min(shape) for side in shape) if isinstance(size, int) else size
-    image = Image.fromarray(pixels).resize((width, height), resize.resample)
-    if crop is not None:
-        left, top = (width - crop) // 2, (height - crop) // 2
-        image = image.crop((left, top, left + crop, top + crop))
-    return np.asarray(image)
+def resized(pixels: np.ndarray, resize: Resize) -> np.ndarray:
+    """The long side is rounded down, as transformers rounds it."""
+    shape = pixels.shape[:2]
+    height, width = (side * resize.short_side // min(shape) for side in shape)
+    return np.asarray(Image.fromarray(pixels).resize((width, height), resize.resample))
 
 
 def _centre_window(shape: tuple[int, int], size: int) -> Window:

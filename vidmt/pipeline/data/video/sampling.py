@@ -25,7 +25,7 @@ MOTION_OFFSETS = centred_offsets(8, 8 / 30)
 class Resize(NamedTuple):
     """Resizing by Pillow, as the image processors of transformers do it."""
 
-    size: int | tuple[int, int]  # the short side, or the height and width
+    short_side: int
     resample: int  # one of Pillow's filters
 
 
@@ -37,7 +37,7 @@ class Sampling:
     offsets: tuple[float, ...] = (0.0,)  # of a sample's frames, in seconds from its time
     crop: int | None = None
     count: int | None = None
-    resize: Resize | None = None  # before the crop, in place of the usual one
+    resize: Resize | None = None  # in place of a crop
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Sampling":

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from av import VideoFrame
 
-from vidmt.pipeline.data.video.pixels import Screen, centre_crop, resize_and_crop
+from vidmt.pipeline.data.video.pixels import Screen, centre_crop, resized
 from vidmt.pipeline.data.video.sampling import Resize, Sampling
 
 
@@ -19,7 +19,7 @@ class Views(ABC):
         key = sampling.crop, sampling.resize
         if key not in self._made:
             if sampling.resize:
-                self._made[key] = resize_and_crop(self._whole, sampling.resize, sampling.crop)
+                self._made[key] = resized(self._whole, sampling.resize)
             else:
                 self._made[key] = self._crop(sampling.crop) if sampling.crop else self._whole
         return self._made[key]

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vidmt.models.extractors.plain import Geometry, PlainKernel
+from vidmt.models.kernels.plain import Geometry, PlainKernel
 from vidmt.progress import log
 
 TYPICAL_TOKENS = 2048  # of a batch; oneDNN lays weights out to suit it
@@ -41,10 +41,10 @@ def pack_linear(weight: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(weight, TYPICAL_TOKENS)
 
 
-def linear(inputs: Tensor, packed: Tensor, bias: Tensor | None, gelu: str | None) -> Tensor:
-    """`gelu` is the `approximate` of a GELU that follows."""
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None, gelu: str | None = None) -> Tensor:
+    """The weight may be packed. `gelu` is the `approximate` of a GELU that follows."""
     activation: tuple[Any, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
-    return torch.ops.mkldnn._linear_pointwise.default(inputs, packed, bias, *activation)
+    return torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, *activation)
 
 
 @cache
@@ -62,7 +62,7 @@ def _passes(compare: Callable[..., None], cases: Iterable[tuple]) -> bool:
     if not torch.backends.mkldnn.is_available():
         return False
     try:
-        with torch.autocast("cpu", enabled=False):
+        with torch.device("cpu"), torch.autocast("cpu", enabled=False):
             for case in cases:
                 compare(*case)
     except Exception as error:
@@ -96,5 +96,6 @@ def _compare_linear(gelu: str | None) -> None:
     )
     plain = torch.nn.functional.linear(inputs, weight, bias)
     plain = torch.nn.functional.gelu(plain, approximate=gelu) if gelu else plain
-    if not torch.allclose(plain, linear(inputs, pack_linear(weight), bias, gelu), atol=1e-5):
-        raise ValueError("they give other values")
+    for laid_out in (weight, pack_linear(weight)):
+        if not torch.allclose(plain, linear(inputs, laid_out, bias, gelu), atol=1e-5):
+            raise ValueError("they give other values")

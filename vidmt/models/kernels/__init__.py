@@ -1,0 +1,1 @@
+"""Faster kernels for inference, each checked against the public operations of torch."""
