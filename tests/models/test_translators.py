@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from reference.translation import own_copies, plain_loss
 from tests.support.models import VARIANTS, alone, random_batch, tiny_model, unpadded
 from vidmt.hyperparameters import TrainingConfig
-from vidmt.models.catalogue import TRANSLATORS, translator_class
+from vidmt.models.catalogue import FROM_SCRATCH, TRANSLATORS, translator_class
 from vidmt.models.translators.base import Decoding
 from vidmt.models.translators.inputs import END, PAD, Source
 from vidmt.models.translators.layers import Dropout
@@ -144,7 +144,7 @@ def test_muon_evens_out_singular_values():
     assert 0.6 < values.min() < values.max() < 1.3
 
 
-@pytest.mark.parametrize("name", TRANSLATORS)
+@pytest.mark.parametrize("name", [*FROM_SCRATCH, "pretrained"])
 def test_the_catalogue_agrees_with_the_class(name):
     model, listing = translator_class(name), TRANSLATORS[name]
     assert listing.streams == [*model.readable[:1]]
@@ -154,7 +154,7 @@ def test_the_catalogue_agrees_with_the_class(name):
 
 
 def test_the_paper_sizes_are_the_papers():
-    presets = {name: translator_class(name).presets["paper"] for name in TRANSLATORS}
+    presets = {name: translator_class(name).presets["paper"] for name in FROM_SCRATCH}
     model, training = presets["spatial-han"]
     assert (model.embedding, model.width, model.layers) == (1024, 512, 2)
     assert (training.learning_rate, training.max_length, training.min_count) == (0.001, 40, 5)

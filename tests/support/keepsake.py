@@ -10,7 +10,7 @@ import numpy as np
 from tests.support.videos import clock_video
 from tests.support.workspaces import pipeline_in, write_rows
 from vidmt import Translator, open_features
-from vidmt.models.catalogue import TRANSLATORS
+from vidmt.models.catalogue import FROM_SCRATCH
 from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.upkeep.status import status
@@ -79,7 +79,7 @@ def write(folder):
             for clip in clips:
                 np.savez(inputs / clip, **{name: random.random(s) for name, s in shapes.items()})
             import_features(steps.workspace, feature, inputs)
-    for model, listing in TRANSLATORS.items():
+    for model, listing in FROM_SCRATCH.items():
         tiny = {"embedding": 8, "width": 8, "heads": 2, "feed_forward": 8}
         chosen = {key: size for key, size in tiny.items() if key in listing.config.model_fields}
         steps.with_settings(

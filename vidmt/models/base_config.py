@@ -15,8 +15,11 @@ class BaseConfig(ModelConfig):
         revision: A branch, tag or commit. A run's spec holds the result of `bases.pin`.
     """
 
-    width: ClassVar[None] = None  # type: ignore[assignment, misc]
-    layers: ClassVar[None] = None  # type: ignore[assignment, misc]
+    # What a run shares with the run of its `training.init_from`.
+    fixed_fields: ClassVar[frozenset[str]] = frozenset({"base", "revision"})
+
+    width: ClassVar[None] = None  # type: ignore[misc]
+    layers: ClassVar[None] = None  # type: ignore[misc]
 
     base: str | None = Field(None, min_length=1)
     revision: str | None = Field(None, min_length=1)

@@ -7,6 +7,7 @@ from vidmt.errors import VidmtError, unknown
 from vidmt.hyperparameters import ModelConfig
 from vidmt.models.plugins import import_class, is_plugin
 from vidmt.models.translators import configs
+from vidmt.models.translators.pretrained.config import PretrainedConfig
 from vidmt.models.translators.vlm.config import VlmConfig
 from vidmt.records import FRAMES
 
@@ -38,6 +39,9 @@ FROM_SCRATCH = {
 }
 VLM = "vlm"  # it is prompted, and so is no `TranslationModel`
 TRANSLATORS = FROM_SCRATCH | {
+    "pretrained": Listing(
+        "pretrained.model:Pretrained", PretrainedConfig, ["appearance"], "pretrained"
+    ),
     VLM: Listing("vlm.model:VisionLanguageModel", VlmConfig, [FRAMES], VLM),
 }
 BUILT_IN_FIELDS = {field for each in TRANSLATORS.values() for field in each.config.model_fields}

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tests.support.workspaces import COMMAND, pipeline_in, vidmt, word_workspace
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
-from vidmt.models.catalogue import TRANSLATORS
+from vidmt.models.catalogue import FROM_SCRATCH
 from vidmt.pipeline.streams import streams
 from vidmt.pipeline.translation.batches import Example
 from vidmt.pipeline.translation.train import schedule
@@ -29,7 +29,7 @@ def weights(folder):
     return load_file(pipeline_in(folder).workspace.runs.find().weights)
 
 
-@pytest.mark.parametrize("model", TRANSLATORS)
+@pytest.mark.parametrize("model", FROM_SCRATCH)
 def test_every_model_learns_and_uses_the_video_if_it_has_one(folder, model):
     steps = pipeline_in(folder, f"translator.model={model}", "training.steps=150")
     steps.train()

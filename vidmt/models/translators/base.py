@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -51,6 +52,14 @@ class Tuning:
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
 
+class RunFiles(NamedTuple):
+    """Where a model that starts from a base finds it."""
+
+    base: Path  # the run's copy of the base's config and tokenizer
+    root: Path  # the workspace, from which relative paths start
+    weights: Mapping[str, Tensor] | None  # the run's own, if it has been trained
+
+
 class TranslationModel(nn.Module):
     """The base class of translators. A subclass writes `encode` and `decode`.
 
@@ -66,15 +75,47 @@ class TranslationModel(nn.Module):
         presets: The defaults for each `translator.size`. One preset serves every size.
         readable: The streams that the model can read. The first is its default.
         max_streams: How many of them it can read at once.
+        forced_tokens: How many tokens, such as a language's, the decoder is given after its
+            first. They count towards the length of a hypothesis.
     """
 
     presets: ClassVar[dict[str, Preset]] = {"small": Preset(ModelConfig())}
     readable: ClassVar[tuple[str, ...]] = ()
     max_streams: ClassVar[int] = 3
+    forced_tokens: int = 0
 
     def __init__(self, config: ModelConfig, sizes: InputSizes) -> None:
         super().__init__()
         self.make_embeddings(config, sizes)
+
+    @classmethod
+    def pin_config(cls, config: ModelConfig, source: str, target: str, root: Path) -> ModelConfig:
+        """Optional: settles what the settings leave open, such as the revision of a base.
+
+        Args:
+            config: The preset's config, with the settings applied.
+            source: The source language.
+            target: The target language.
+            root: The workspace's folder.
+
+        Returns:
+            The config that names the run, and that the model is given from then on.
+        """
+        return config
+
+    @classmethod
+    def for_run(cls, config: ModelConfig, sizes: InputSizes, files: RunFiles) -> Self:
+        """Optional: makes the model of a run, for one that needs more than its config.
+
+        Args:
+            config: As for the class.
+            sizes: As for the class.
+            files: What the run's folder holds. Its weights are loaded into the result afterwards.
+
+        Returns:
+            The model, on the CPU.
+        """
+        return cls(config, sizes)
 
     def make_embeddings(self, config: ModelConfig, sizes: InputSizes) -> None:
         """Optional: a model that brings its own embeddings overrides this, and `logits`."""
@@ -115,6 +156,25 @@ class TranslationModel(nn.Module):
     def forward(self, source: Source, target: Tensor) -> Tensor:
         """The outputs [B, T, embedding_dim] that predict each token of `target` [B, T]."""
         return self.decode(self.encode(source), shift_right(target))
+
+    def expect_targets(self, tokens: list[int]) -> None:
+        """Optional: is told, before training, every token that the training targets hold."""
+
+    def training_logits(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Optional: a model may be trained on a part of its vocabulary.
+
+        Args:
+            outputs: Those of `decode`, [tokens, embedding_dim].
+            labels: The token that each should predict, or padding.
+
+        Returns:
+            Logits [tokens, candidates], and each label's index among those. Padding stays 0.
+        """
+        return self.logits(outputs), labels
+
+    def learning_rate_scales(self) -> dict[nn.Parameter, float]:
+        """Optional: the weights that learn at another multiple of the learning rate than 1."""
+        return {}
 
     def attention_maps(self, source: Source, target: Tensor) -> dict[str, Tensor]:
         """Optional: where the model looks as it writes `target`, for the report.
@@ -164,8 +224,10 @@ class TranslationModel(nn.Module):
 class Decoding:
     """One model's progress through a beam search. This one reads each whole prefix again."""
 
+    forced_tokens = 0
+
     def __init__(self, model: TranslationModel, source: Source) -> None:
-        self.model = model
+        self.model, self.forced_tokens = model, model.forced_tokens
         self.context = model.encode(source)
 
     def log_probabilities(self, prefixes: Tensor) -> Tensor:

@@ -24,7 +24,8 @@ def summed_loss(
     if labels.is_cpu:  # a CPU gains by skipping the padding; a GPU would have to wait for the count
         rows = (labels != PAD).nonzero()[:, 0]
         outputs, labels = outputs.index_select(0, rows), labels[rows]
-    return cross_entropy(model.logits(outputs), labels, config.label_smoothing, config.tailr_gamma)
+    logits, labels = model.training_logits(outputs, labels)
+    return cross_entropy(logits, labels, config.label_smoothing, config.tailr_gamma)
 
 
 def _drop_words(tokens: Tensor, rate: float) -> Tensor:

@@ -41,6 +41,7 @@ def beam_search(
     scores = torch.zeros(len(limits), 1, device=limits.device)
     while active:
         length = prefixes.shape[-1]
+        penalty = (decodings[0].forced_tokens + length) ** length_penalty
         step = _next_token_scores(decodings, prefixes, must_end=limits <= length)
         for processor in processors:
             step = processor(step, prefixes, limits.new_tensor(active))
@@ -55,14 +56,14 @@ def beam_search(
             rows.tolist(), texts, scores[rows, ranks].tolist(), strict=True
         ):
             found = finished[active[row]]
-            insort(found, Hypothesis(text, score / length**length_penalty), key=lambda h: -h.score)
+            insort(found, Hypothesis(text, score / penalty), key=lambda h: -h.score)
             if len(found) >= beam:
                 to_beat[active[row]] = found[beam - 1].score
 
         scores, ranks = scores.masked_fill(tokens == END, -math.inf).topk(
             min(beam, scores.shape[1])
         )
-        leaders = (scores[:, 0] / length**length_penalty).tolist()
+        leaders = (scores[:, 0] / penalty).tolist()
         staying = [row for row, at in enumerate(active) if leaders[row] > to_beat[at]]
         rows = limits.new_tensor(staying)
         beams, tokens = beams.gather(1, ranks)[rows], tokens.gather(1, ranks)[rows]

@@ -49,14 +49,15 @@ class TrainingLoop:
         self.system = System.untrained(self.run)
         initialize(self.system.model, plan)
         self.data = TrainingData(plan, self.system, quiet=rank > 0)
+        targets = {token for each in self.data.train for token in each.target}
+        self.system.model.expect_targets(sorted(targets))
         self.loader = Loader(self.data.train, self.data.sampler, plan.stores, config, device, rank)
         self.trainer = Trainer(self.system.model.to(device), config, self.loader.tokens_per_step)
 
         epoch = max(self.data.sampler.steps_per_epoch, MIN_STEPS_BETWEEN_EVALUATIONS)
         self.eval_steps = config.eval_steps or epoch
-        self.state = TrainerState(
-            steps=None if config.minutes else config.steps or config.epochs * epoch
-        )
+        steps = config.epochs * epoch if config.steps is None else config.steps
+        self.state = TrainerState(steps=None if config.minutes and steps else steps)
         self.losses: list[Tensor | float] = []  # since the last evaluation
         if self.run.checkpoint.exists():
             self.state, losses = load_checkpoint(self.run, self.trainer)
@@ -96,6 +97,8 @@ class TrainingLoop:
             while True:
                 update(completed=state.step, total=state.steps)
                 due = state.step % self.eval_steps == 0 or state.step == state.steps
+                if state.steps == 0 and not state.history:
+                    self.losses = [self.trainer.loss(next(batches))]
                 if due and self.losses:
                     self._evaluate()
                 if schedule.is_over(state, self.config):

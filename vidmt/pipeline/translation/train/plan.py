@@ -105,7 +105,7 @@ def _spec(
     inputs: Inputs, data: str, stores: dict[str, FeatureStore], features: str, parent: Run | None
 ) -> RunSpec:
     config, name = inputs.config, inputs.config.translator.model
-    model = resolve.resolve_model(config, parent.spec if parent else None)
+    model = resolve.resolve_model(config, parent.spec if parent else None, inputs.workspace.root)
     video = VideoSpec(
         model=name,
         architecture=model.model_dump(mode="json", include=set(model.video_fields)),

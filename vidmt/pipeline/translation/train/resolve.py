@@ -1,11 +1,13 @@
 """From the settings and a model's preset to the configs that a run is trained with."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidmt.config import Config
 from vidmt.config_file import validated
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import ModelConfig, TrainingConfig
+from vidmt.models.base_config import BaseConfig
 from vidmt.models.catalogue import BUILT_IN_FIELDS, config_class, text_model, translator_class
 from vidmt.pipeline.streams import streams
 from vidmt.run_spec import RunSpec
@@ -36,7 +38,7 @@ def ignored_settings(config: Config) -> list[str]:
     return sorted(((config.translator.model_extra or {}).keys() & BUILT_IN_FIELDS) - own.keys())
 
 
-def resolve_model(config: Config, parent: RunSpec | None) -> ModelConfig:
+def resolve_model(config: Config, parent: RunSpec | None, root: Path) -> ModelConfig:
     """The preset, then the run that training starts from, then the settings."""
     preset, ignored = _preset(config).model, ignored_settings(config)
     fields = preset.model_dump()
@@ -44,7 +46,17 @@ def resolve_model(config: Config, parent: RunSpec | None) -> ModelConfig:
         fields |= {name: value for name, value in parent.model_settings.items() if name in fields}
     given = config.translator.model_extra or {}
     fields |= {name: value for name, value in given.items() if name not in ignored}
-    return validated(type(preset), fields, config.translator.model, "translator.")
+    name, corpus = config.translator.model, config.corpus
+    model = validated(type(preset), fields, name, "translator.")
+    model = translator_class(name).pin_config(model, corpus.source, corpus.target, root)
+    if parent and isinstance(model, BaseConfig):
+        for field in sorted(model.fixed_fields):
+            if (theirs := parent.model_settings[field]) != getattr(model, field):
+                raise VidmtError(
+                    f"training.init_from = '{config.training.init_from}': it has "
+                    f"translator.{field} = {theirs!r}, which cannot be changed"
+                )
+    return model
 
 
 def resolve_training(config: Config, values_per_frame: int) -> TrainingConfig:

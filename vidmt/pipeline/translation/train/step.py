@@ -1,7 +1,6 @@
 """The `train` step."""
 
 from vidmt.models.catalogue import VLM
-from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.train.plan import Plan
 from vidmt.pipeline.translation.train.vlm_run import record_vlm
 from vidmt.progress import log
@@ -41,7 +40,9 @@ def _fit(plan: Plan) -> TrainingOutcome:
 
 def start(plan: Plan) -> None:
     """Writes all that a run holds before its first step."""
-    source, target = _write_vocabularies(plan)
+    from vidmt.pipeline.translation.train.vocabularies import write_vocabularies
+
+    source, target = write_vocabularies(plan)
     widths = {name: plan.row_shape(name)[-1] for name in plan.stores}
     grids = tuple(name for name, recipe in plan.spec.recipes.items() if recipe.grid)
     sizes = InputSizes(source, target, widths, grids)
@@ -49,21 +50,3 @@ def start(plan: Plan) -> None:
     extractors = {name: ExtractorFiles(each.model, each.weights) for name, each in features.items()}
     description = RunDescription(spec=plan.spec, sizes=sizes, extractors=extractors)
     plan.run.start(description, plan.checksums, {each.clip for each in plan.train})
-
-
-def _write_vocabularies(plan: Plan) -> list[int]:
-    from vidmt.pipeline.translation.text.vocabulary import learn_vocabulary, load_vocabulary
-
-    spec, sizes = plan.spec, []
-    sentences = [] if plan.parent else masked(plan.train, spec.mask)
-    for side in ("source", "target"):
-        if plan.parent:
-            vocabulary = load_vocabulary(plan.parent.folder / side, side == "source")
-        else:
-            texts = (getattr(each, side) for each in sentences)
-            vocabulary = learn_vocabulary(
-                texts, getattr(spec, side), side == "source", spec.training
-            )
-        vocabulary.save(plan.run.folder / side)
-        sizes.append(len(vocabulary))
-    return sizes
