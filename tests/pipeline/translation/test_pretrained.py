@@ -61,7 +61,7 @@ def template(tmp_path_factory, base):
     shutil.copytree(base("marian"), folder / "base")
     settings = (folder / "vidmt.toml").read_text()
     ours = '[translator]\nmodel = "pretrained"\nbase = "base"\nstreams = ["objects"]\n'
-    ours += "adapter_width = 16\n"
+    ours += "adapter_width = 16\nfreeze_embeddings = false\ndropout = 0.1\nvideo_scales = []\n"
     (folder / "vidmt.toml").write_text(f'device = "cpu"{settings}'.replace("[translator]\n", ours))
     return folder
 
@@ -157,7 +157,9 @@ def test_before_any_step_t5_gives_exactly_the_translations_of_transformers(tmp_p
 
 
 def test_it_learns_to_use_the_video_which_its_twin_cannot(folder):
-    pipeline = pipeline_in(folder, "training.steps=70", "training.learning_rate=0.04")
+    pipeline = pipeline_in(
+        folder, "training.steps=70", "training.learning_rate=0.04", "translator.video_scales=[1]"
+    )
     result = pipeline.experiment()
     scores = result.evaluate
     assert scores.right_video.bleu > max(90, scores.wrong_video.bleu + 15)
@@ -266,7 +268,7 @@ def test_masks_special_tokens_and_punctuation_come_through_the_tokenizer(folder)
 def test_a_base_gets_no_more_tokens_than_it_has_positions(folder, monkeypatch):
     translator = vidmt.Translator.load(train(folder, "training.steps=0").folder)
     monkeypatch.undo()
-    translator.systems[0].system.model.network.final_logits_bias[0, 0] = -30  # it never wants to end
+    translator.systems[0].system.model.network.final_logits_bias[0, 0] = -30  # of the end token
     assert translator.translate(["bin " * 20])[0]
     with pytest.raises(VidmtError, match="takes at most 64"):
         translator.translate(["bin " * 70])

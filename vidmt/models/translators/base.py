@@ -158,7 +158,7 @@ class TranslationModel(nn.Module):
         return self.decode(self.encode(source), shift_right(target))
 
     def expect_targets(self, tokens: list[int]) -> None:
-        """Optional: is told, before training, every token that the training targets hold."""
+        """Optional: is told, before the first step, every token that the training targets hold."""
 
     def training_logits(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Optional: a model may be trained on a part of its vocabulary.

@@ -22,4 +22,4 @@ class PretrainedConfig(BaseConfig):
     adapter_width: Width = 256
     adapter_rate: PositiveFloat = 0.3  # as a multiple of `training.learning_rate`
     feature_dropout: Rate = 0.3
-    video_scales: tuple[PositiveFloat, ...] = Field((1.0,), min_length=1)  # tried on dev
+    video_scales: tuple[PositiveFloat, ...] = (0.5, 1.0)  # tried on dev, with the visual prior

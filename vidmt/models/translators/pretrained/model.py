@@ -23,22 +23,28 @@ from vidmt.models.translators.pretrained.adapter import VideoAdapter
 from vidmt.models.translators.pretrained.config import PretrainedConfig
 from vidmt.models.translators.pretrained.conventions import Conventions
 from vidmt.models.translators.pretrained.kernels import faster_kernels
+from vidmt.models.translators.pretrained.prior import TOKENS, PartialPrior, learn_priors
 from vidmt.models.translators.pretrained.rates import relative_rates
 from vidmt.models.translators.pretrained.sampled_softmax import Candidates
 from vidmt.records import InputSizes
 
-PRESET = Preset(
-    PretrainedConfig(),
+# For an epoch or two on a CPU, which is too little to overfit.
+SMALL = Preset(
+    PretrainedConfig(dropout=0.0, freeze_embeddings=True),
     TrainingConfig(
         learning_rate=2.5e-3,  # relative to each weight's size
         schedule="linear",
         warmup=20,
         beta2=0.98,
-        epochs=4,
-        batch_size=64,
+        epochs=2,
+        batch_size=48,
         video_dropout=0.2,
         max_length=128,
     ),
+)
+PAPER = Preset(
+    PretrainedConfig(dropout=0.1),
+    SMALL.training.model_copy(update={"epochs": 5, "batch_size": 64, "label_smoothing": 0.1}),
 )
 NETWORK = "network."  # how the names of the base's weights begin
 NEVER = -1e3  # the logit of padding and of BEGIN; finite, for the sake of label smoothing
@@ -55,7 +61,7 @@ class Progress:
 
 class Pretrained(IncrementalModel):
     readable = ("appearance", "motion", "objects")
-    presets: ClassVar = {"small": PRESET}
+    presets: ClassVar = {"paper": PAPER, "small": SMALL}
 
     base_ids: Tensor
     prompt: Tensor
@@ -83,7 +89,9 @@ class Pretrained(IncrementalModel):
                 for name, features in sizes.streams.items()
             }
         )
-        self.video_scale = 1.0
+        self.vocabulary = sizes.target_vocabulary
+        self.apply_tuning(Tuning())
+        self.targets: list[int] = []
         self.candidates: Candidates | None = None
 
         # A tied weight is saved once, and under LoRA the frozen ones are left to the base.
@@ -140,8 +148,9 @@ class Pretrained(IncrementalModel):
         """The base has its own."""
 
     def expect_targets(self, tokens: list[int]) -> None:
+        self.targets = tokens
         if sampled := self.config.sampled_tokens:
-            self.candidates = Candidates(tokens, self.conventions.target_size + 1, sampled, NEVER)
+            self.candidates = Candidates(tokens, self.vocabulary, sampled, NEVER)
 
     def learning_rate_scales(self) -> dict[nn.Parameter, float]:
         rates = relative_rates(self.network)
@@ -255,13 +264,25 @@ class Pretrained(IncrementalModel):
         train: Iterable[Batch],
         dev_bleu: Callable[[Tuning], float],
     ) -> Tuning:
-        chosen = super().tune(candidates, train, dev_bleu)
-        scales = self.config.video_scales if self.adapters else ()
-        scaled = [Tuning(chosen.length_penalty, {"video_scale": scale}) for scale in scales]
-        return super().tune(scaled or [chosen], train, dev_bleu)
+        """Tries the visual prior with the best length penalty. On a tie the simpler is kept."""
+        # A run of no steps has seen no targets, and stays its base.
+        scales = self.config.video_scales if self.adapters and self.targets else ()
+        priors = learn_priors(train, self.targets) if scales else {}
+        if not (scales and priors.keys() >= self.adapters.keys()):
+            return super().tune(candidates, train, dev_bleu)
+        scores = [*map(dev_bleu, candidates)]
+        penalty = candidates[scores.index(max(scores))].length_penalty
+        further = [
+            Tuning(penalty, {"visual_prior": True, "video_scale": scale}, priors)
+            for scale in scales
+        ]
+        scores += map(dev_bleu, further)
+        return [*candidates, *further][scores.index(max(scores))]
 
     def apply_tuning(self, tuning: Tuning) -> None:
         self.video_scale = tuning.choices.get("video_scale", 1.0)
+        names = [TOKENS, *self.adapters] if tuning.choices.get("visual_prior") else []
+        self.priors = {name: tuning.tensors[name].to(self.prompt.device) for name in names}
 
     def logits_processors(
         self, source: Source, length_penalty: float | None
@@ -271,7 +292,9 @@ class Pretrained(IncrementalModel):
                 scores[..., END + 1 :] = -math.inf
             return scores
 
-        return [end_at_last_position]
+        if not (self.priors and source.videos):
+            return [end_at_last_position]
+        return [end_at_last_position, PartialPrior(self.priors, source, self.vocabulary)]
 
     def _check_length(self, tokens: int) -> None:
         if tokens > self.positions:

@@ -49,8 +49,9 @@ class TrainingLoop:
         self.system = System.untrained(self.run)
         initialize(self.system.model, plan)
         self.data = TrainingData(plan, self.system, quiet=rank > 0)
-        targets = {token for each in self.data.train for token in each.target}
-        self.system.model.expect_targets(sorted(targets))
+        if config.steps != 0:
+            targets = {token for each in self.data.train for token in each.target}
+            self.system.model.expect_targets(sorted(targets))
         self.loader = Loader(self.data.train, self.data.sampler, plan.stores, config, device, rank)
         self.trainer = Trainer(self.system.model.to(device), config, self.loader.tokens_per_step)
 
