@@ -30,7 +30,7 @@ Seconds = tuple[float, float]  # a start and an end
 
 
 class Translator:
-    """A trained run, or an ensemble of runs. Make one with `Translator.load`.
+    """A run of any kind, or an ensemble of trained ones. Make one with `Translator.load`.
 
     Example:
         >>> translator = vidmt.Translator.load("workspace")
@@ -45,7 +45,7 @@ class Translator:
 
     @classmethod
     def load(cls, path: Name, run: Name | Sequence[Name] = ()) -> "Translator":
-        """Loads trained weights.
+        """Loads a run.
 
         Args:
             path: A workspace, or a run's own folder.
@@ -166,7 +166,7 @@ class Translator:
             return self._search(sentences, n, ids, streams)
 
     def translate_corpus(self, sentences: Sequence[Sentence]) -> list[str]:
-        """Translates sentences of a corpus, each with its clip's features if they are stored.
+        """Translates sentences of a corpus, each with its clip if the workspace has it.
 
         Args:
             sentences: Some of `Pipeline.corpus.sentences`.
