@@ -17,12 +17,12 @@ def source(setup: Setup) -> str:
 
 
 def load_processor(automatic: Any, setup: Setup) -> Any:
-    _be_quiet()
+    be_quiet()
     return automatic.from_pretrained(source(setup), trust_remote_code=False)
 
 
 def load_config(setup: Setup) -> Any:
-    _be_quiet()
+    be_quiet()
     return transformers.AutoConfig.from_pretrained(source(setup), trust_remote_code=False)
 
 
@@ -55,7 +55,7 @@ def load_model(automatic: Any, setup: Setup, config: Any, unused: tuple[str, ...
     return model.eval()
 
 
-def _be_quiet() -> None:
+def be_quiet() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     # Else a model without safetensors makes the library ask a service to convert it.

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from vidmt.errors import VidmtError, some
 from vidmt.models.bases import Base, loading
-from vidmt.models.extractors.pretrained import _be_quiet as be_quiet
+from vidmt.models.extractors.pretrained import be_quiet
 
 CLASSES = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
 LORA_ALPHA = 32  # the same at every rank, so that the best learning rate hardly depends on it

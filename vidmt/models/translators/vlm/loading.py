@@ -8,7 +8,7 @@ import transformers
 
 from vidmt.errors import VidmtError, some
 from vidmt.models import bases
-from vidmt.models.extractors.pretrained import _be_quiet as be_quiet
+from vidmt.models.extractors.pretrained import be_quiet
 from vidmt.models.translators.vlm.model import VisionLanguageModel
 
 
