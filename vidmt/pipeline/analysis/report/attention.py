@@ -1,7 +1,9 @@
 """What a model attended to as it wrote each word of its translations."""
 
+import base64
+import zlib
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 
@@ -10,19 +12,23 @@ from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.pipeline.translation.translate.search import batches_of
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.records import Sentence
-from vidmt.storage.store import spaced_rows
 
-STRONGEST = 8  # places kept for each word and stream
+FULL_WEIGHT = 2**16 - 1
+
+
+@dataclass(frozen=True)
+class Attention:
+    """One sentence's. A model that has no attention maps gives no `weights`."""
+
+    source: list[str]  # the tokens that the model read, with the end token
+    words: list[str]  # the tokens that it wrote
+    weights: dict[str, str]  # for "text" and each stream: [words, places], packed
 
 
 @torch.inference_mode()
 def attention_maps(
     system: System, evaluated: EvaluatedRun, stores: Stores
-) -> Iterator[tuple[Sentence, dict[str, Any]]]:
-    """For each word and stream: its share, and its strongest places as [row, box, weight].
-
-    The result goes into the page as JSON.
-    """
+) -> Iterator[tuple[Sentence, Attention]]:
     sentences, written = evaluated.sentences, evaluated.translations.all
     examples = system.examples(
         [each._replace(target=written[each.id]) for each in sentences], stores
@@ -31,38 +37,24 @@ def attention_maps(
         chosen = [examples[row] for row in batch]
         source = collate(chosen, stores).to(system.device)
         target = pad([each.target for each in chosen]).to(system.device)
-        weights = {n: each.cpu() for n, each in system.model.attention_maps(source, target).items()}
-        for place, (row, example) in enumerate(zip(batch, chosen, strict=True) if weights else ()):
-            words = len(example.target) - 1
-            streams = {}
-            if "text" in weights:
-                on_text = weights["text"][place, :words, : len(example.source)]
-                streams["text"] = _places(on_text, range(len(example.source)), 1)
-            for name, clip in example.clips.items():
-                if name in weights:
-                    rows = spaced_rows(stores[name].shape(clip)[0], MAX_FRAMES).tolist()
-                    boxes = source.videos[name].mask.shape[2]
-                    streams[name] = _places(
-                        weights[name][place, :words, : len(rows) * boxes], rows, boxes
-                    )
-            yield (
-                sentences[row],
-                {
-                    "source": [system.source.tokens[token] for token in example.source[:-1]],
-                    "words": [system.target.tokens[token] for token in example.target[:-1]],
-                    "streams": streams,
-                },
-            )
+        maps = {n: each.cpu() for n, each in system.model.attention_maps(source, target).items()}
+        for place, (row, example) in enumerate(zip(batch, chosen, strict=True)):
+            words = [system.target.tokens[token] for token in example.target[:-1]]
+            places = {"text": len(example.source)} | {
+                name: min(stores[name].shape(clip)[0], MAX_FRAMES)
+                * source.videos[name].mask.shape[2]
+                for name, clip in example.clips.items()
+            }
+            weights = {
+                name: _packed(maps[name][place, : len(words), :count])
+                for name, count in places.items()
+                if name in maps
+            }
+            read = [system.source.tokens[token] for token in example.source]
+            yield sentences[row], Attention(read, words, weights)
 
 
-def _places(weights: torch.Tensor, rows: Any, boxes: int) -> list[dict[str, Any]]:
-    """Weights [words, rows * boxes], in thousandths."""
-    strongest, places = (1000 * weights).round().int().topk(min(STRONGEST, weights.shape[1]))
-    shares = (1000 * weights.sum(dim=1)).round().int().tolist()
-    return [
-        {
-            "share": share,
-            "at": [[rows[p // boxes], p % boxes, w] for p, w in zip(at, how, strict=True) if w],
-        }
-        for share, at, how in zip(shares, places.tolist(), strongest.tolist(), strict=True)
-    ]
+def _packed(weights: torch.Tensor) -> str:
+    """Every weight is kept, in 16 bits, which `unpack` of attention.js reads."""
+    levels = (weights.float().nan_to_num().clamp(0, 1) * FULL_WEIGHT).round().numpy()
+    return base64.b64encode(zlib.compress(levels.astype("<u2").tobytes(), 1)).decode()

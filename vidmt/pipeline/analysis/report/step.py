@@ -1,31 +1,32 @@
-"""The `report` step: gather what the page shows, and write it."""
+"""The `report` step: write the page, unless it is whole and nothing that it shows has changed."""
 
-from collections.abc import Callable
-from difflib import SequenceMatcher
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Container
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 
-from vidmt.errors import VidmtError
-from vidmt.pipeline.analysis.bootstrap import Bootstrap, Estimate
-from vidmt.pipeline.analysis.comparison import Comparison, compare
-from vidmt.pipeline.analysis.study.results import StudyRow, read_studies
-from vidmt.pipeline.analysis.study.tables import tabulate, text_of
+from vidmt.pipeline.analysis.comparison import Comparison
+from vidmt.pipeline.analysis.report.folder import ClipFolder
+from vidmt.pipeline.analysis.study.results import read_studies
 from vidmt.pipeline.data.inputs import Inputs
-from vidmt.pipeline.features.coverage import measure_coverage
+from vidmt.pipeline.features.coverage import Coverage, measure_coverage
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
-from vidmt.pipeline.translation.translate.compatibility import stores_for
 from vidmt.pipeline.workspace import Workspace
-from vidmt.records import Sentence, short_hash
+from vidmt.records import short_hash
 from vidmt.results import Result
 from vidmt.storage.files import read_json, write_bytes, write_json
-from vidmt.storage.store import FeatureStore, part_folders
+from vidmt.storage.locations import is_remote
+from vidmt.storage.store import part_folders
 
-MAX_CLIPS_WITHOUT_A_RUN = 500
+if TYPE_CHECKING:
+    from vidmt.pipeline.analysis.report.page import Page
 
-Variables = dict[str, Any]  # of the page's template
+LAYOUT = 2  # raising it has the pages of earlier code written again
 
 
 class Report(Result):
@@ -44,8 +45,13 @@ class Report(Result):
 
 def report_features(workspace: Workspace) -> Report:
     """Of the features alone, before anything is trained."""
-    folder = workspace.report
-    return _report(workspace, folder, [], lambda stores: _about_features(workspace, folder, stores))
+
+    def gather(clips: ClipFolder, coverage: Coverage) -> Page:
+        from vidmt.pipeline.analysis.report.gather import about_features
+
+        return about_features(workspace, clips, coverage)
+
+    return _report(workspace, workspace.report, _videos(workspace), gather)
 
 
 def report_run(inputs: Inputs, model: EvaluatedRun, twin: EvaluatedRun | None) -> Report:
@@ -54,120 +60,50 @@ def report_run(inputs: Inputs, model: EvaluatedRun, twin: EvaluatedRun | None) -
     folder = workspace.report
     if subset or limit:
         folder /= f"subset-{short_hash([model.evaluation.split, subset, limit], 8)}"
-    shown = [[each.run.name, each.digest] for each in (model, twin) if each]
-    return _report(
-        workspace, folder, shown, lambda stores: _about_run(workspace, folder, model, twin, stores)
-    )
+
+    def gather(clips: ClipFolder, coverage: Coverage) -> Page:
+        from vidmt.pipeline.analysis.report.gather import about_run
+
+        return about_run(workspace, clips, coverage, model, twin)
+
+    runs = [[each.run.name, each.evaluation.split, each.digest] for each in (model, twin) if each]
+    videos = _videos(workspace, {each.clip for each in model.sentences})
+    return _report(workspace, folder, [runs, videos], gather)
+
+
+def _videos(workspace: Workspace, clips: Container[str] | None = None) -> list[object]:
+    """What each video holds, and whether it is at hand, since a disk may have been away."""
+    with workspace.ledger(create=False) as ledger:
+        videos = [each for each in ledger.downloads().values() if not clips or each.clip in clips]
+    paths = {each.path: workspace.absolute(each.path) for each in videos if each.path}
+    away = [key for key, path in paths.items() if not (is_remote(path) or os.access(path, os.R_OK))]
+    return [[(each.clip, each.digest, each.reason) for each in videos], away]
 
 
 def _report(
     workspace: Workspace,
     folder: Path,
-    runs: list[list[str]],
-    gather: Callable[[dict[str, FeatureStore]], Variables],
+    subject: object,
+    gather: Callable[[ClipFolder, Coverage], Page],
 ) -> Report:
-    """The page is written again only if something that it shows has changed."""
+    """The old page keeps working until the new one has taken its place."""
     coverage, studies = measure_coverage(workspace), read_studies(workspace.studies)
     stores = (workspace.stores / name for name in workspace.store_names())
     parts = [part.name for store in stores for part in part_folders(store)]
-    digest = short_hash(to_jsonable_python([version("vidmt"), coverage, studies, runs, parts]))
+    shown = [version("vidmt"), LAYOUT, coverage, studies, subject, parts]
+    digest = short_hash(to_jsonable_python(shown))
+    summary, index, clips = folder / "summary.json", folder / "index.html", ClipFolder(folder)
     with workspace.exclusive("report"):
-        summary, page = folder / "summary.json", folder / "index.html"
-        whole = page.exists() and summary.exists() and (folder / "clips").exists()
-        if not (whole and read_json(summary)["inputs"] == digest):
-            names = {name: each.store for name, each in coverage.features.items()}
-            content = gather({name: workspace.store(store) for name, store in names.items()})
-            _write_page(page, workspace, content | {"coverage": coverage}, studies)
-            found = {"inputs": digest, "verdict": content["verdict"], "video": content.get("video")}
-            write_json(summary, to_jsonable_python(found))
-        return Report(report=str(page), **read_json(summary))
+        saved = read_json(summary) if index.exists() and summary.exists() else {}
+        if saved.get("inputs") != digest or not clips.names().issuperset(saved["files"]):
+            from vidmt.pipeline.analysis.report.page import render
 
-
-def _about_features(
-    workspace: Workspace, folder: Path, stores: dict[str, FeatureStore]
-) -> Variables:
-    from vidmt.pipeline.analysis.report.clips import write_clips
-
-    clips = sorted({clip for store in stores.values() for clip in store})
-    if not clips:
-        raise VidmtError(f"{workspace.root} has no features and no run to report on")
-    shown = clips[:MAX_CLIPS_WITHOUT_A_RUN]
-    write_clips(workspace, folder, {clip: {} for clip in shown}, stores)
-    return {
-        "verdict": f"No verdict yet: {len(clips):,} clips have features, but nothing is trained.",
-        "rows": [{"id": clip, "clip": clip, "file": short_hash(clip)} for clip in shown],
-    }
-
-
-def _about_run(
-    workspace: Workspace,
-    folder: Path,
-    model: EvaluatedRun,
-    twin: EvaluatedRun | None,
-    stores: dict[str, FeatureStore],
-) -> Variables:
-    from vidmt.models.hardware import choose_device
-    from vidmt.pipeline.analysis.report.attention import attention_maps
-    from vidmt.pipeline.analysis.report.clips import write_clips
-    from vidmt.pipeline.translation.translate.system import System
-
-    run, sentences, own = model.run, model.sentences, stores_for(workspace, model.run)
-    system = System.trained(run, choose_device(workspace.config.device))
-    details: dict[str, Variables] = {each.clip: {} for each in sentences}
-    for sentence, attention in attention_maps(system, model, own):
-        details[sentence.clip][sentence.id] = attention
-    write_clips(workspace, folder, details, stores | own)
-    video = compare(sentences, [model], [twin] if twin else []) if own else None
-    outputs = vars(model.translations) | {"text_only": twin.translations.all if twin else {}}
-    systems = {"this run": model, "text-only twin": twin}
-    return {
-        "verdict": video.verdict if video else "No verdict: this run reads no video.",
-        "video": video,
-        "intervals": _intervals(model) | ((video and video.bleu) or {}),
-        "run": run,
-        "evaluation": model.evaluation,
-        "has_attention": any(details.values()),
-        "histories": {name: each.run.outcome.history for name, each in systems.items() if each},
-        "rows": [_row(each, outputs) for each in sentences],
-    }
-
-
-def _intervals(model: EvaluatedRun) -> dict[str, Estimate]:
-    scored = [each for each in model.sentences if each.target]
-    bare = [each for each in scored if each.id not in model.translations.withheld_video]
-    return {
-        name: Estimate.of(Bootstrap(group, model.run.spec.target).bleu(model.translations.all))
-        for name, group in {"all": scored, "missing_video": bare}.items()
-        if group
-    }
-
-
-def _row(sentence: Sentence, outputs: dict[str, dict[str, str]]) -> Variables:
-    texts = {name: each[sentence.id] for name, each in outputs.items() if sentence.id in each}
-    likeness = SequenceMatcher(
-        None, texts["all"], texts.get("withheld_video", texts["all"])
-    ).ratio()
-    extras = {"file": short_hash(sentence.clip), "change": round(1 - likeness, 2)}
-    fields = {name: getattr(sentence, name) for name in ("id", "clip", "source", "target")}
-    others = {"other_targets": "\n".join(sentence.other_targets)} if sentence.other_targets else {}
-    return fields | others | texts | extras
-
-
-def _write_page(
-    page: Path, workspace: Workspace, content: Variables, studies: dict[str, list[StudyRow]]
-) -> None:
-    from jinja2 import Environment, PackageLoader
-
-    from vidmt.pipeline.analysis.report.plots import learning_curves, masking_plot
-
-    environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True)
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters["cell"] = text_of
-    html = environment.get_template("page.html").render(
-        content,
-        title=workspace.root.name,
-        root=f"{workspace.root}/",
-        curves=learning_curves(content["histories"]) if "histories" in content else [],
-        studies={name: (tabulate(rows), masking_plot(rows)) for name, rows in studies.items()},
-    )
-    write_bytes(page, html.encode())
+            page = gather(clips, coverage)
+            html = render(workspace.root.name, page, studies)
+            summary.unlink(missing_ok=True)
+            write_bytes(index, html.encode())
+            clips.keep_only({*page.files})
+            found = {"verdict": page.verdict, "video": page.video, "files": page.files}
+            saved = to_jsonable_python({"inputs": digest} | found)
+            write_json(summary, saved)
+        return Report(report=str(index), **saved)
