@@ -242,6 +242,11 @@ class Ledger:
             store,
         )
 
+    def extraction_failures(self, store: str) -> dict[str, str]:
+        """The reason for each clip whose extraction failed."""
+        sql = "SELECT clip, reason FROM extractions WHERE store = ? AND reason NOT NULL"
+        return dict(self._query(sql, store))
+
     def expected(self, store: str) -> Expected:
         sql = "SELECT clip, reason, digest FROM extractions WHERE store = ? AND state = 'pending'"
         pending = self._query(sql, store)

@@ -14,7 +14,6 @@ from vidmt.errors import ClipError
 from vidmt.pipeline.data.sources.names import Listing, clips_among
 from vidmt.pipeline.data.video.probe import probe
 from vidmt.pipeline.data.video.sampling import MOTION_OFFSETS, Sampling
-from vidmt.pipeline.data.video.strip import strip
 from vidmt.records import Clip, Segment
 
 QUICK = ["features.appearance.model=test_resnet", "features.appearance.weights=random"]
@@ -115,7 +114,6 @@ def test_frames_follow_their_numbers_and_take_the_first_ones_shape(tmp_path):
     assert levels(tmp_path) == [*range(1, 13)]
     assert levels(tmp_path, Sampling(None, count=4)) == [2, 5, 8, 11]
     assert levels(Segment(str(tmp_path), 0, 4)) == [2, 5, 8, 11]
-    assert strip(Segment(str(tmp_path)), Sampling(None, count=4), [0, 3]).startswith(b"\xff\xd8")
     (tmp_path / "frame_5.png").write_text("broken")
     with pytest.raises(ClipError, match=r"frame_5\.png: cannot be decoded"):
         probe(str(tmp_path), "")

@@ -50,8 +50,8 @@ def _of_transformers(source: str) -> Crop | None:
         input_data_format="channels_first",
         do_rescale=False,
         do_normalize=False,
-        return_tensors="np",
-    )["pixel_values"][0]
+        return_tensors="pt",
+    )["pixel_values"][0].numpy()
     if kept.ndim != 3:
         return None
     width, height = (float(np.ptp(ramp)) / 255 for ramp in kept[:2])

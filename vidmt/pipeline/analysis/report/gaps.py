@@ -44,7 +44,7 @@ class Gaps:
             cause.capitalize(): [column[cause] for column in columns]
             for cause, _ in sum(columns, Counter()).most_common()
         }
-        return _with_total(["clips without", *self.causes], counts) if counts else None
+        return _with_total(["cause", *self.causes], counts) if counts else None
 
 
 def find_gaps(

@@ -7,7 +7,7 @@ from os.path import commonprefix
 from vidmt.redaction import redact
 
 # From the start of a path or URL to its last slash. "owner/model" and "clips/a.mp4" are neither.
-FOLDERS = re.compile(r"(?<![\w.~/-])(?:[a-z][a-z0-9+.-]*:/|~\w*|\.\.)?/(?:(?!, | = )[^\n'\"])*/")
+FOLDERS = re.compile(r"(?<![\w.~/-])(?:[a-z][a-z0-9+.-]*:/|~\w*|\.\.)?/(?:(?!, | = ).)*/")
 ROOTED = re.compile(r"/|~\w*/|\.\./|[a-z][a-z0-9+.-]*://")
 
 

@@ -16,7 +16,7 @@ Box = tuple[float, float, float, float, str | None, float | None]
 class Stream:
     rows: list[int]
     places: int  # in each row: boxes, patches, or just one
-    times: list[float] | None  # imported features may have none
+    times: list[float] | None  # imported features may have none that tell their rows apart
     boxes: list[list[Box | None]] | None  # None is padding
 
 
@@ -28,10 +28,11 @@ def read_stream(store: FeatureStore, clip: str) -> Stream:
         for name in ("times", "boxes", "labels", "scores")
         if store.has(clip, name)
     }
+    times = arrays["times"].round(6) if "times" in arrays else None
     return Stream(
         rows=rows.tolist(),
         places=places[0] if places else 1,
-        times=arrays["times"].round(6).tolist() if "times" in arrays else None,
+        times=times.tolist() if times is not None and (np.diff(times) > 0).all() else None,
         boxes=_boxes(arrays, store.label_names or []) if "boxes" in arrays else None,
     )
 
