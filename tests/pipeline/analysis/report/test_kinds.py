@@ -7,7 +7,9 @@ from PIL import Image
 from reference.clips import scene
 from tests.support.report_attention import model_attention
 from tests.support.videos import clock_video
+from tests.support.vlms import vlm_workspace
 from tests.support.workspaces import clip_workspace, pipeline_in, vidmt
+from vidmt.pipeline.translation.translate.compatibility import frames_seen
 
 QUARTERS = "features.objects.model=tests.support.quarters:Quarters"
 WIDE_CLIPS = ["Bfyp0C02sko_000248_000258", "5-xGskbsBgI_000055_000065"]
@@ -70,3 +72,18 @@ def test_features_alone_give_frames_and_boxes(tmp_path, page):
     assert (len(page.texts(".tile")), len(page.texts(".stage .box"))) == (3, 4)
     assert page.table("coverage")[1] == ["files", "1", "1", "0", "0", "1"]
     page.check_layout("features")
+
+
+def test_a_vision_language_model_shows_its_frames_and_its_contrastive_accuracy(tmp_path, page):
+    pipeline = pipeline_in(vlm_workspace(tmp_path))
+    page.open(pipeline.run().report.report)
+    frames = frames_seen(pipeline.workspace.runs.find())
+    times = [f"{2 * (n + 0.5) / frames:g} s" for n in range(frames)]
+    assert page.each(".card:first-child .tile", "e.title") == times
+    assert page.texts("#curves, .word") == [] and len(page.texts("video")) == 4
+    assert page.texts(".missing") == ["Translated without video (missing: not found)"] * 2
+    assert page.texts(".contrast")[0] == "垃圾桶。"
+    header, *rows = page.table("scores")
+    assert all(0 <= float(row[header.index("Contrastive %")]) <= 100 for row in rows)
+    assert str(tmp_path) not in page.browser.page_source
+    page.check_layout("vlm")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from base64 import b64decode
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from sacrebleu import sentence_chrf
 from selenium.webdriver import Keys
 
 from tests.support.workspaces import pipeline_in, word_workspace
+from vidmt.pipeline.analysis.bootstrap import Estimate
+from vidmt.pipeline.analysis.study.results import StudyRow, write_rows
+from vidmt.pipeline.workspace import Workspace
 
 FORMULA = "=SUM(1,2) & 5%_<i>"
 
@@ -21,9 +25,13 @@ def pipeline(tmp_path_factory):
     swapped = [line.replace('"test1"', '"test2"').replace('"test3"', '"test4"') for line in lines]
     swapped = [line.replace('"test6"', '"test7"') for line in swapped]
     (folder / "test.jsonl").write_text("".join(swapped))
-    (folder / "more.jsonl").write_text('{"clip": "more", "source": "A bin.", "target": "箱子"}')
-    with (folder / "vidmt.toml").open("a") as settings:
-        settings.write(f'[corpus.sets]\n"{FORMULA}" = "more.jsonl"\n')
+    bleu = Estimate(value=30, low=28.5, high=31.5)
+    rows = [
+        StudyRow(system=system, mask=mask, runs=[], sentences=60, bleu=bleu, seed_deviation=1.0)
+        for system in (FORMULA, "_$x^$ 箱子 (base = /home/me/private/t5)")
+        for mask in ("none", "noun")
+    ]
+    write_rows(Workspace.open(folder).study("grid"), rows)
     return pipeline_in(folder, "translator.streams=['motion', 'objects']", "training.steps=40")
 
 
@@ -148,21 +156,30 @@ def test_every_table_copies_as_csv_and_as_latex(index, page):
     page.open(index)
     permissions = ["clipboardReadWrite", "clipboardSanitizedWrite"]
     page.browser.execute_cdp_cmd("Browser.grantPermissions", {"permissions": permissions})
-    assert page.each(".table", "e.id") == ["scores", "coverage", "causes"]
-    assert len(page.texts("table")) == 3
+    assert page.each(".table", "e.id") == ["scores", "coverage", "causes", "study-1"]
+    assert len(page.texts("table")) == 4
     header, *scores = csv.reader(io.StringIO(copied("scores", 1)))
     shown = page.table("scores")
     assert header == shown[0] and shown[-1][0] == "Text-only twin"
     assert [float(row[4]) for row in scores] == [float(row[4]) for row in shown[1:]]
 
-    assert FORMULA in [row[0] for row in page.table("coverage")]
-    assert f"'{FORMULA}" in [row[0] for row in csv.reader(io.StringIO(copied("coverage", 1)))]
-    latex = copied("coverage", 0)
+    assert FORMULA in [row[0] for row in page.table("study-1")]
+    assert f"'{FORMULA}" in [row[0] for row in csv.reader(io.StringIO(copied("study-1", 1)))]
+    latex = copied("study-1", 0)
     assert latex.startswith(r"\begin{tabular}") and r"\& 5\%\_\textless{}i\textgreater{}" in latex
 
     page.run("Object.defineProperty(navigator, 'clipboard', {})")
     page.click("#causes [data-copy]", 1)
     assert page.each("textarea:focus", "e.value")[0].startswith("Cause,Motion,Objects\n")
+
+
+def test_a_wide_study_scrolls_under_an_arrow_and_names_no_folder(index, page):
+    page.open(index).resize(390)
+    assert page.each(".continues", "e.id") == ["study-1"]
+    page.run("document.querySelector('#study-1 .scroll').scrollLeft = 9999")
+    page.until("!document.querySelector('.continues')")
+    plot = b64decode(page.each("#study-1 + .plots img", "e.src")[0].partition(",")[2]).decode()
+    assert "_$x^$ 箱子 (base = …/t5)" in plot and "me/private" not in index.read_text()
 
 
 def test_a_text_only_run_shows_its_attention_and_nothing_of_video(pipeline, index, page, tmp_path):

@@ -1,6 +1,7 @@
 """Gathering what the page shows, of a run or of features alone."""
 
 from vidmt.errors import VidmtError
+from vidmt.models.catalogue import VLM
 from vidmt.models.extractors.crop import crop_of
 from vidmt.models.hardware import choose_device
 from vidmt.pipeline.analysis.comparison import compare
@@ -17,7 +18,7 @@ from vidmt.pipeline.features.coverage import Coverage
 from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.translation.batches import Stores
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
-from vidmt.pipeline.translation.translate.compatibility import stores_for
+from vidmt.pipeline.translation.translate.compatibility import frames_seen, stores_for
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.pipeline.workspace import Workspace, local_model
 from vidmt.records import Recipe
@@ -60,7 +61,8 @@ def about_run(
     gaps = find_gaps(workspace, coverage, recipes, stores)
     # A run that reads video shows what it read, and nothing else.
     shown = own if run.spec.video else stores
-    written = write_clips(workspace, folder, _attention(workspace, model, own), shown, _frames(run))
+    frames = frames_seen(run) or FRAMES_WITHOUT_FEATURES
+    written = write_clips(workspace, folder, _attention(workspace, model, own), shown, frames)
 
     video = compare(sentences, [model], [twin] if twin else []) if run.spec.video else None
     rivals = {
@@ -107,18 +109,12 @@ def _attention(
     workspace: Workspace, model: EvaluatedRun, stores: Stores
 ) -> dict[str, list[Attention]]:
     by_clip: dict[str, list[Attention]] = {each.clip: [] for each in model.sentences}
-    if model.run.weights.exists():  # a vision-language model has none of its own
+    if model.run.spec.model != VLM:
         system = System.trained(model.run, choose_device(workspace.config.device))
         found = dict(attention_maps(system, model, stores))
         for each in model.sentences:
             by_clip[each.clip].append(found[each])
     return by_clip
-
-
-def _frames(run: Run) -> int:
-    """A vision-language model reads so many evenly spaced frames in place of features."""
-    frames = run.spec.model_settings.get("frames") if not run.recipes else None
-    return frames if isinstance(frames, int) and frames > 0 else FRAMES_WITHOUT_FEATURES
 
 
 def _grid(workspace: Workspace, run: Run) -> Grid | None:
@@ -138,6 +134,7 @@ def _facts(run: Run) -> list[str]:
     facts = [
         trained if outcome.step else "Not trained here",
         base and f"Base: {without_folders(str(base))}",
+        frames_seen(run) and f"Frames shown to it: {frames_seen(run)} of each clip",
         spec.limit and f"A trial on only the first {spec.limit:,} clips of train",
         spec.mask and f"Source masked: {spec.mask}",
         *map(_recipe_in_words, run.recipes.values()),
