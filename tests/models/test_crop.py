@@ -18,7 +18,7 @@ def test_a_timm_models_crop_is_what_its_extractor_takes():
     extractor = Appearance(Setup(Recipe("appearance", "resnet10t", "random")))
     rows = torch.arange(256, dtype=torch.uint8)[:, None, None].expand(1, 1, 256, 400, 3)
     kept = extractor.preprocess(rows).float()
-    assert crop_of("resnet10t") == Crop(pytest.approx((kept.max() - kept.min()) / 255, abs=0.01), True)
+    assert crop_of("resnet10t") == Crop(pytest.approx(float(kept.max() - kept.min()) / 255, abs=0.01), True)
 
 
 def test_a_model_that_is_not_here_has_no_known_crop(tmp_path):

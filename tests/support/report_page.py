@@ -127,6 +127,7 @@ class ReportPage:
                 f"image.naturalWidth && image.currentSrc === {plot})"
             )
             if folder := os.environ.get("VIDMT_SCREENSHOTS"):
-                self.resize(width, min(2600, self.each("html", "e.scrollHeight")[0]))
+                self.resize(width, min(2000, self.each("html", "e.scrollHeight")[0]))
+                self.run("scrollTo(0, 0)")
                 self.browser.save_screenshot(f"{folder}/{name}-{width}-{theme}.png")
         assert self.errors() == []

@@ -59,8 +59,8 @@ def about_run(
     own, recipes = stores_for(workspace, run), _recipes(workspace, coverage) | run.recipes
     stores = {name: own.get(name) or current_store(workspace, r) for name, r in recipes.items()}
     gaps = find_gaps(workspace, coverage, recipes, stores)
-    # A run that reads video shows what it read, and nothing else.
-    shown = own if run.spec.video else stores
+    # A run that reads video shows only what it read. Any other shows the frames that are stored.
+    shown = own if run.spec.video else {n: stores[n] for n in stores if not recipes[n].imported}
     frames = frames_seen(run) or FRAMES_WITHOUT_FEATURES
     written = write_clips(workspace, folder, _attention(workspace, model, own), shown, frames)
 

@@ -99,7 +99,8 @@ for (const reason of new Set(rows.map((row) => row.missing).filter(Boolean))) {
 for (const button of document.querySelectorAll("[data-turn]")) {
   button.onclick = () => turn(Number(button.dataset.turn));
 }
-byId("controls").oninput = onInput;
+byId("controls").onchange = (event) => event.target === controls.search || onInput(event);
+controls.search.oninput = onInput;
 byId("controls").onsubmit = (event) => event.preventDefault();
 addEventListener("keydown", onKey);
 addEventListener("popstate", onArrival);
