@@ -3,6 +3,7 @@
 import json
 import sqlite3
 
+from tests.support.demo_report import check_report_of_demo
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, vidmt_json
 from vidmt.pipeline.demo.senses import sense_accuracy
@@ -55,6 +56,8 @@ def test_in_the_demo_only_the_video_settles_the_sense(tmp_path):
     assert pairs["text_only"] == pairs["withheld_video"] == 50
     assert 30 < pairs["wrong_video"] < 70
     assert len(result["train"]["history"]) == 8
+
+    check_report_of_demo(tmp_path)
 
     objects_only = pipeline_in(tmp_path, "translator.streams=['objects']")
     objects_only.train(), objects_only.evaluate()

@@ -4,9 +4,25 @@ import numpy as np
 import torch
 
 from tests.support.report_page import alpha
+from vidmt.models.translators.incremental import IncrementalModel
 from vidmt.pipeline.translation.batches import collate, pad
 from vidmt.pipeline.translation.translate.compatibility import stores_for
 from vidmt.pipeline.translation.translate.system import System
+
+
+def sharpen_attention(monkeypatch):
+    """A model that has hardly trained attends to all places alike, so a mix-up would not show."""
+    plain = IncrementalModel.attention_maps
+
+    def sharpened(*arguments):
+        maps = plain(*arguments)
+        for weights in maps.values():
+            words, places = weights.shape[1:]
+            for word in range(words):  # the same factors, however the batch is padded
+                weights[:, word] *= torch.tensor(np.random.default_rng(word).random(places) ** 6)
+        return maps
+
+    monkeypatch.setattr(IncrementalModel, "attention_maps", sharpened)
 
 
 def model_attention(pipeline, sentence_id):

@@ -48,7 +48,8 @@ class ReportPage:
     def settle(self):
         self.until(
             "document.querySelector('#cards').ariaBusy === 'false' && "
-            "[...document.querySelectorAll('video')].every(v => v.readyState >= 2 && !v.seeking)"
+            "[...document.querySelectorAll('video')].every(v => v.src ? v.readyState > 1 && "
+            "!v.seeking : Math.abs(v.getBoundingClientRect().y - 400) > 600)"
         )
         return self
 

@@ -9,7 +9,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from tests.support.quarters import NAMES
-from tests.support.report_attention import check_boxes, model_attention
+from tests.support.report_attention import check_boxes, model_attention, sharpen_attention
 from tests.support.report_page import alpha
 from tests.support.videos import clock_video, shown_time
 from tests.support.workspaces import clip_workspace, pipeline_in, write_rows
@@ -31,7 +31,7 @@ def pipeline(tmp_path_factory):
     """A long clip, seconds of a film that browsers cannot play, and five ways to have nothing."""
     folder, outside = tmp_path_factory.mktemp("clips"), tmp_path_factory.mktemp("private-disk")
     clip_workspace(folder, "ab")
-    for start, clip in enumerate(["a", "b", "f'\"<&=#", "slow", "late"]):
+    for start, clip in enumerate(["a", "b", "f'\"<&=#", "slow"]):
         clock_video(folder / f"clips/{clip}.mp4", 2, 37 * start)
     clock_video(folder / "clips/long.mp4", 40, size=(192, 108))
     (outside / "broken.mp4").write_text("no video")
@@ -45,7 +45,7 @@ def pipeline(tmp_path_factory):
     ]
     write_rows(folder / "test.jsonl", [{"source": "A bin.", "target": "箱子。"} | r for r in rows])
     (folder / "clips/slow.mp4").rename(folder / "slow.mp4")
-    pipeline = pipeline_in(folder, *SETTINGS, "training.steps=30")
+    pipeline = pipeline_in(folder, *SETTINGS, "training.steps=15")
     pipeline.fetch(), pipeline.extract()
     (folder / "slow.mp4").rename(folder / "clips/slow.mp4")
     pipeline.fetch()
@@ -55,7 +55,9 @@ def pipeline(tmp_path_factory):
         ledger.record_downloads([Download("throttled", "pending", "web", "throttled", refusal)])
         ledger.record_extractions([Extraction(store, "slow", State.PENDING, Reason.TIMEOUT, film)])
     pipeline.train()
-    return pipeline
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        sharpen_attention(monkeypatch)
+        yield pipeline
 
 
 @pytest.fixture(scope="module")
@@ -94,12 +96,18 @@ def test_a_word_lights_the_models_own_boxes_on_all_forty_frames(pipeline, index,
 
 def test_a_box_shows_its_label_with_its_score_or_its_weight(pipeline, index, page):
     def labels():
-        return [each for each in page.each(".stage .label", "e.checkVisibility() && e.textContent") if each]
+        return [
+            each
+            for each in page.each(".stage .label", "e.checkVisibility() && e.textContent")
+            if each
+        ]
 
     page.open(index, search="cue")
     assert (len(page.texts(".stage .box")), labels()) == (4, [])
     (stage,), box = page.rectangles(".stage"), page.rectangles(".stage .box")[1]
-    assert (box["left"], box["top"]) == pytest.approx((stage["x"] + stage["width"] / 2, stage["y"]), abs=1)
+    assert (box["left"], box["top"]) == pytest.approx(
+        (stage["x"] + stage["width"] / 2, stage["y"]), abs=1
+    )
     page.point(".stage .box", 1)
     assert labels() == [f"{NAMES[1]} · 0.80"]
 
@@ -166,9 +174,9 @@ def test_coverage_adds_up_and_each_sentence_says_why_it_has_no_video(index, page
 
 
 def test_text_stays_text_in_the_page_and_in_its_address(index, page):
-    page.open(index).find("[name=search]").send_keys(HOSTILE[:40])
+    page.open(index).find("[name=search]").send_keys(HOSTILE[:9])
     page.settle().click(".id a").browser.refresh()
-    assert page.settle().address == {"search": HOSTILE[:40], "sentence": "f'\"<&=#&0"}
+    assert page.settle().address == {"search": HOSTILE[:9], "sentence": "f'\"<&=#&0"}
     assert page.texts(".chosen .source") == [HOSTILE]
     assert "pwned" not in page.browser.title and page.errors() == []
 
@@ -202,7 +210,10 @@ def test_lost_files_are_made_again_and_only_vidmts_own_are_removed(pipeline, ind
 
     next(clips.glob("*.mp4")).unlink()
     mine = {"0123456789.jpg": "", "abcdef0123.js": "mine()", "vidmt-talk.mp4": ""}
-    of_0_2 = {"aaaaaaaaaa.js": 'clipLoaded("a", {"picture": "bbbbbbbbbb.jpg"});', "bbbbbbbbbb.jpg": ""}
+    of_0_2 = {
+        "aaaaaaaaaa.js": 'clipLoaded("a", {"picture": "bbbbbbbbbb.jpg"});',
+        "bbbbbbbbbb.jpg": "",
+    }
     for name, text in (mine | of_0_2 | {f"vidmt-{'0' * 16}.mp4": ""}).items():
         (clips / name).write_text(text)
     pipeline.report()

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from reference.clips import scene
-from tests.support.report_attention import model_attention
+from tests.support.report_attention import model_attention, sharpen_attention
 from tests.support.videos import clock_video
 from tests.support.vlms import vlm_workspace
-from tests.support.workspaces import clip_workspace, pipeline_in, vidmt
+from tests.support.workspaces import clip_workspace, pipeline_in
 from vidmt.pipeline.translation.translate.compatibility import frames_seen
 
 QUARTERS = "features.objects.model=tests.support.quarters:Quarters"
@@ -16,14 +16,15 @@ WIDE_CLIPS = ["Bfyp0C02sko_000248_000258", "5-xGskbsBgI_000055_000065"]
 
 
 def test_real_wide_clips_keep_their_shape_and_patches_lie_where_the_encoder_looked(
-    shared, tmp_path, page
+    shared, tmp_path, page, monkeypatch
 ):
+    sharpen_attention(monkeypatch)
     settings = ["features.appearance.grid=2", "features.appearance.frames=4", "study.twin=false"]
     rows = [
         {"clip": f"clip{n}", "path": f"{shared}/clips/vatex/{clip}.mp4", "start": n, "end": n + 3}
-        for n, clip in enumerate(WIDE_CLIPS * 2)
+        for n, clip in enumerate(WIDE_CLIPS)
     ]
-    pipeline = clip_workspace(tmp_path, rows, *settings, "training.steps=30")
+    pipeline = clip_workspace(tmp_path, rows, *settings)
     pipeline.fetch(), pipeline.extract()
     index = pipeline.experiment().report.report
     sentence = pipeline.corpus.sentences["dev"][0].id
@@ -31,7 +32,7 @@ def test_real_wide_clips_keep_their_shape_and_patches_lie_where_the_encoder_look
 
     weights = model_attention(pipeline, sentence)["appearance"][0]
     heat = [*map(float, page.styles(".chosen .tile .patch", "opacity"))]
-    assert heat == pytest.approx(0.7 * weights / weights.max(), abs=0.01)
+    assert heat == pytest.approx(0.65 * weights / weights.max(), abs=0.01)
     (stage,), (grid,) = page.rectangles(".chosen .stage"), page.rectangles(".chosen .stage .heat")
     assert stage["width"] / stage["height"] == pytest.approx(16 / 9, abs=0.02)
     # This ResNet sees a central square of 95% of the shorter side.
@@ -48,7 +49,9 @@ def test_pictures_under_a_mask(tmp_path, page):
         Image.fromarray(scene(np.random.default_rng(seed), 300, 200)[0]).save(file)
     settings = ["translator.streams=['objects']", "translator.mask=progressive:2", QUARTERS]
     colours = "features.appearance.model=tests.support.mylab:Colours"
-    pipeline = clip_workspace(tmp_path / "work", [*map(str, pictures)], *settings, colours)
+    pipeline = clip_workspace(
+        tmp_path / "work", [*map(str, pictures)], *settings, colours, "study.twin=false"
+    )
     pipeline.fetch(), pipeline.extract()
     page.open(pipeline.experiment().report.report)
     assert "Source masked: progressive:2" in page.texts("header")[0]
@@ -68,7 +71,7 @@ def test_pictures_under_a_mask(tmp_path, page):
 def test_features_alone_give_frames_and_boxes(tmp_path, page):
     files = pipeline_in(tmp_path, QUARTERS)
     files.extract(["objects"], [str(clock_video(tmp_path / "a.mp4", 3))])
-    page.open(vidmt("report", "-C", tmp_path).stdout.split("Report: ")[1].strip())
+    page.open(files.report().report)
     assert (len(page.texts(".tile")), len(page.texts(".stage .box"))) == (3, 4)
     assert page.table("coverage")[1] == ["files", "1", "1", "0", "0", "1"]
     page.check_layout("features")

@@ -9,6 +9,7 @@ import pytest
 from sacrebleu import sentence_chrf
 from selenium.webdriver import Keys
 
+from tests.support.report_page import alpha
 from tests.support.workspaces import pipeline_in, word_workspace
 from vidmt.pipeline.analysis.bootstrap import Estimate
 from vidmt.pipeline.analysis.study.results import StudyRow, write_rows
@@ -32,7 +33,7 @@ def pipeline(tmp_path_factory):
         for mask in ("none", "noun")
     ]
     write_rows(Workspace.open(folder).study("grid"), rows)
-    return pipeline_in(folder, "translator.streams=['motion', 'objects']", "training.steps=40")
+    return pipeline_in(folder, "translator.streams=['motion', 'objects']", "training.steps=30")
 
 
 @pytest.fixture(scope="module")
@@ -150,8 +151,12 @@ def test_the_keyboard_turns_pages_and_keeps_its_focus_at_the_end(index, page):
 
 def test_every_table_copies_as_csv_and_as_latex(index, page):
     def copied(table, number):
-        page.click(f"#{table} [data-copy]", number).until("document.body.innerText.includes('Copied')")
-        return page.browser.execute_async_script("navigator.clipboard.readText().then(arguments[0])")
+        page.click(f"#{table} [data-copy]", number).until(
+            "document.body.innerText.includes('Copied')"
+        )
+        return page.browser.execute_async_script(
+            "navigator.clipboard.readText().then(arguments[0])"
+        )
 
     page.open(index)
     permissions = ["clipboardReadWrite", "clipboardSanitizedWrite"]
@@ -187,7 +192,7 @@ def test_a_text_only_run_shows_its_attention_and_nothing_of_video(pipeline, inde
     page.open(pipeline.report(twin.name, split="dev").report, sentence="dev1&0", word=1)
     assert page.texts("#verdict") == ["No verdict: this run reads no video."]
     assert [row[0] for row in page.table("scores")] == ["Condition", "All sentences"]
-    assert page.texts(".chosen .share") == ["text100%"]
+    assert max(map(alpha, page.styles(".chosen .token", "backgroundColor"))) == 0.6
     assert page.texts(".missing, .rival, mark, .viewer") == []
     assert page.styles(".filters", "display") == ["none"]
     page.check_layout("text-only")

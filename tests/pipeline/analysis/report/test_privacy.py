@@ -12,7 +12,10 @@ from vidmt.pipeline.analysis.report.privacy import shown_ids, without_folders
         ("/home/o'brien/detr", "…/detr"),
         ("corpus.test = ~/data/test.jsonl", "corpus.test = …/test.jsonl"),
         ("corpus.test = ../../me/test.jsonl", "corpus.test = …/test.jsonl"),
-        ("best (a = /x/y/z.pt, b = s3://lab/w.pt, c = 1/2)", "best (a = …/z.pt, b = …/w.pt, c = 1/2)"),
+        (
+            "best (a = /x/y/z.pt, b = s3://lab/w.pt, c = 1/2)",
+            "best (a = …/z.pt, b = …/w.pt, c = 1/2)",
+        ),
         ("t = https://me:hunter22@example.invalid/t.tsv?token=hunter22", "t = …/t.tsv"),
     ],
 )

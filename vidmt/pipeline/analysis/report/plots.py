@@ -40,6 +40,7 @@ def learning_curves(histories: Mapping[str, list[DevPoint]]) -> list[Plot]:
         for name, history in histories.items():
             values = [getattr(point, measure) for point in history]
             axes.plot([point.step for point in history], values, "o-", markersize=3, label=name)
+        axes.set_xlim(left=0)
 
     titles = {"loss": "Training loss", "bleu": "BLEU on dev (greedy)"}
     return [_plot(title, partial(draw, key)) for key, title in titles.items() if histories]

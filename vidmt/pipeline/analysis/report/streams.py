@@ -48,5 +48,7 @@ def _boxes(arrays: dict[str, np.ndarray], names: list[str]) -> list[list[Box | N
     unknown = np.full(arrays["boxes"].shape[:2], None)
     corners = arrays["boxes"].astype(float).round(3)
     scores = arrays["scores"].astype(float).round(2) if "scores" in arrays else unknown
-    rows = zip(corners.tolist(), arrays.get("labels", unknown).tolist(), scores.tolist(), strict=True)
+    rows = zip(
+        corners.tolist(), arrays.get("labels", unknown).tolist(), scores.tolist(), strict=True
+    )
     return [[*map(box, *row)] for row in rows]

@@ -31,7 +31,7 @@ class Card {
       const { text, gain } = others[key];
       const line = this.field(rivals[key], `rival ${key}`);
       addMarked(add(line, "span", "text"), text, differingRanges(text, translation));
-      if (gain) add(line, "small", "quiet", `chrF ${gain > 0 ? "−" : "+"}${Math.abs(gain).toFixed(1)}`);
+      if (gain) add(line, "small", "quiet", `chrF ${Math.abs(gain).toFixed(1)} ${gain > 0 ? "lower" : "higher"}`);
     }
   }
 
@@ -59,6 +59,7 @@ class Card {
 
   addShares(names) {
     const line = this.field("Attention", "shares");
+    line.hidden = line.previousSibling.hidden = names.length === 1;
     this.shares = names.map((name) => [name, add(add(line, "span", "share", name), "b")]);
   }
 
@@ -114,10 +115,8 @@ class Card {
     this.viewer?.light(weights, stop);
   }
 
-  // Browsers allow only so many players, and free one late unless it is emptied.
   remove() {
     this.root.remove();
-    this.viewer?.video?.removeAttribute("src");
-    this.viewer?.video?.load();
+    this.viewer?.close();
   }
 }

@@ -26,12 +26,13 @@ async function readClip(name) {
 // Gives nothing if there is none, or it is lost.
 async function readSheet(preview) {
   if (!preview) return null;
-  const image = Object.assign(new Image(), { src: `clips/${preview.sheet}` });
+  const url = `clips/${preview.sheet}`;
+  const image = Object.assign(new Image(), { src: url });
   await settled(image);
   const columns = Math.min(preview.times.length || 1, sheetColumns);
   const lines = Math.ceil((preview.times.length || 1) / columns);
   const aspect = image.naturalWidth / columns / (image.naturalHeight / lines);
-  return image.naturalWidth ? { url: image.src, columns, lines, aspect } : null;
+  return image.naturalWidth ? { url, columns, lines, aspect } : null;
 }
 
 // Rows of different streams share a frame if they have the same time. A frame has its `rows` by

@@ -11,7 +11,8 @@ function draw() {
   // A sentence in the address decides the page.
   const place = state.sentence ? matches.findIndex((row) => row.id === state.sentence) : -1;
   pages = Math.max(1, Math.ceil(matches.length / PAGE_SIZE));
-  page = place >= 0 ? Math.floor(place / PAGE_SIZE) + 1 : Math.min(pages, Math.max(1, parseInt(state.page) || 1));
+  const asked = place >= 0 ? Math.floor(place / PAGE_SIZE) + 1 : parseInt(state.page) || 1;
+  page = Math.min(pages, Math.max(1, asked));
   const first = (page - 1) * PAGE_SIZE;
 
   cards.forEach((card) => card.remove());
@@ -20,8 +21,9 @@ function draw() {
     return card;
   });
   drawControls(state, found);
-  drawPagers(cards.length ? `${count(first + 1)} to ${count(first + cards.length)} of ${count(matches.length)}` : "Nothing matches");
-  return finish(cards, cards[place - first], state.word);
+  const range = `${count(first + 1)} to ${count(first + cards.length)} of ${count(matches.length)}`;
+  drawPagers(cards.length ? range : "Nothing matches");
+  finish(cards, cards[place - first], state.word);
 }
 
 // What has to wait for the clips.
@@ -37,7 +39,9 @@ async function finish(drawn, chosen, word) {
 }
 
 function drawControls(state, found) {
-  for (const key of ["search", "show", "reason", "against", "order"]) controls[key].value = state[key];
+  for (const key of ["search", "show", "reason", "against", "order"]) {
+    if (controls[key].value !== state[key]) controls[key].value = state[key];
+  }
   controls.reason.hidden = state.show !== "missing";
   for (const radio of controls.show) {
     radio.nextElementSibling.textContent = count(found.filter((row) => FILTERS[radio.value](row, state)).length);

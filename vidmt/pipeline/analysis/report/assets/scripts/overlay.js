@@ -3,7 +3,7 @@
 const BOXES_AT_REST = 5;
 const LABELS_SHOWN = 3;
 const FAINTEST_BOX = 0.1; // of the strongest box's weight
-const HOTTEST_PATCH = 0.7; // its opacity, which leaves the picture visible
+const HOTTEST_PATCH = 0.65; // its opacity, which leaves the picture visible
 
 // `look` has a word's `weights`, and the `peaks` of each stream over the whole clip, which are
 // drawn brightest. Without one, the detector's first boxes are drawn.

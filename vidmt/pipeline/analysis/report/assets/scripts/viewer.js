@@ -3,6 +3,17 @@
 const SEEK_MARGIN = 1e-4; // seconds, against a player's rounding down to the frame before
 const LOST = "Copy the report's whole folder, or run `vidmt report` again.";
 
+// A video loads only as it nears the screen, so that typing and paging stay quick.
+const nearScreen = new IntersectionObserver(
+  (entries) => {
+    for (const { target } of entries.filter((each) => each.isIntersecting)) {
+      nearScreen.unobserve(target);
+      target.src = target.dataset.src;
+    }
+  },
+  { rootMargin: "200px" },
+);
+
 class Viewer {
   constructor(parent, clip, toggleSize) {
     this.clip = clip;
@@ -26,14 +37,16 @@ class Viewer {
       this.playButton = add(bar, "button", "small play", "Play");
       this.playButton.onclick = () => (this.video.paused ? this.play() : this.video.pause());
     }
-    this.caption = add(bar, "span", "caption quiet");
     const enlarge = add(bar, "button", "small enlarge", "Enlarge");
     enlarge.onclick = this.stage.onclick = () => (enlarge.textContent = toggleSize() ? "Shrink" : "Enlarge");
+    this.caption = add(bar, "span", "caption quiet");
   }
 
   addVideo() {
     const video = (this.video = add(this.stage, "video"));
-    Object.assign(video, { src: `clips/${this.clip.preview.video}`, muted: true, playsInline: true });
+    Object.assign(video, { muted: true, playsInline: true });
+    video.dataset.src = `clips/${this.clip.preview.video}`;
+    nearScreen.observe(video);
     video.onplay = video.onpause = () => (this.playButton.textContent = video.paused ? "Play" : "Pause");
     video.ontimeupdate = () => video.paused || this.followVideo();
     video.onended = () => this.show(this.frame);
@@ -74,6 +87,14 @@ class Viewer {
     element.style.background = url && picture !== undefined ? `url("${url}") ${position} / ${size}` : "";
   }
 
+  // Browsers allow only so many players, and free one late unless it is emptied.
+  close() {
+    if (!this.video) return;
+    nearScreen.unobserve(this.video);
+    this.video.removeAttribute("src");
+    this.video.load();
+  }
+
   markCurrent(frame) {
     for (const each of this.tiles) each.tile.setAttribute("aria-current", each.frame === frame);
   }
@@ -81,8 +102,8 @@ class Viewer {
   // Stops on one frame, with its boxes.
   show(frame) {
     this.frame = frame;
-    this.markCurrent(frame);
     if (!this.stage) return;
+    this.markCurrent(frame);
     this.paint(this.stage, frame);
     drawOverlay(this.overlay, this.clip, frame, this.look);
     const weight = this.look && weightOfFrame(this.clip, frame, this.look.weights);
