@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from tests.support.report_attention import TINY
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, write_rows
 from vidmt.errors import VidmtError
@@ -25,7 +26,7 @@ def steps(tmp_path_factory):
     for start, clip in enumerate([*"abcde", "f'\"<"]):
         clock_video(folder / f"clips/{clip}.mp4", 1, 37 * start)
     colours = "features.appearance.model=tests.support.mylab:Colours"
-    steps = pipeline_in(folder, "corpus.test=test.jsonl", colours)
+    steps = pipeline_in(folder, "corpus.test=test.jsonl", colours, *TINY)
     steps.fetch(), steps.extract()
     steps.experiment()
     return steps

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from reference.clips import scene
-from tests.support.report_attention import model_attention, sharpen_attention
+from tests.support.report_attention import TINY, model_attention, sharpen_attention
 from tests.support.videos import clock_video
 from tests.support.vlms import vlm_workspace
 from tests.support.workspaces import clip_workspace, pipeline_in
@@ -24,7 +24,7 @@ def test_real_wide_clips_keep_their_shape_and_patches_lie_where_the_encoder_look
         {"clip": f"clip{n}", "path": f"{shared}/clips/vatex/{clip}.mp4", "start": n, "end": n + 3}
         for n, clip in enumerate(WIDE_CLIPS)
     ]
-    pipeline = clip_workspace(tmp_path, rows, *settings)
+    pipeline = clip_workspace(tmp_path, rows, *settings, *TINY)
     pipeline.fetch(), pipeline.extract()
     index = pipeline.experiment().report.report
     sentence = pipeline.corpus.sentences["dev"][0].id
@@ -50,7 +50,7 @@ def test_pictures_under_a_mask(tmp_path, page):
     settings = ["translator.streams=['objects']", "translator.mask=progressive:2", QUARTERS]
     colours = "features.appearance.model=tests.support.mylab:Colours"
     pipeline = clip_workspace(
-        tmp_path / "work", [*map(str, pictures)], *settings, colours, "study.twin=false"
+        tmp_path / "work", [*map(str, pictures)], *settings, *TINY, colours, "study.twin=false"
     )
     pipeline.fetch(), pipeline.extract()
     page.open(pipeline.experiment().report.report)

@@ -9,6 +9,7 @@ import pytest
 from sacrebleu import sentence_chrf
 from selenium.webdriver import Keys
 
+from tests.support.report_attention import TINY
 from tests.support.report_page import alpha
 from tests.support.workspaces import pipeline_in, word_workspace
 from vidmt.pipeline.analysis.bootstrap import Estimate
@@ -33,7 +34,9 @@ def pipeline(tmp_path_factory):
         for mask in ("none", "noun")
     ]
     write_rows(Workspace.open(folder).study("grid"), rows)
-    return pipeline_in(folder, "translator.streams=['motion', 'objects']", "training.steps=30")
+    return pipeline_in(
+        folder, "translator.streams=['motion', 'objects']", *TINY, "training.steps=70"
+    )
 
 
 @pytest.fixture(scope="module")

@@ -62,6 +62,6 @@ def render(title: str, page: Page, studies: dict[str, list[StudyRow]]) -> str:
         title=title,
         page=page,
         studies={name: (tabulate(rows), masking_plots(rows)) for name, rows in public.items()},
-        data=to_jsonable_python(data, exclude_none=True),
+        data=to_jsonable_python(data),
         asset=lambda name: Markup(loader.get_source(environment, name)[0]),
     )

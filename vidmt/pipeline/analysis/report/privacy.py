@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
 
 from vidmt.redaction import redact
 
@@ -19,8 +19,9 @@ def without_folders(setting: str) -> str:
 def shown_ids(clips: Iterable[str]) -> dict[str, str]:
     """Ids that are whole paths lose the folders that all of them share, and so stay distinct."""
     names = {clip: redact(clip) if "://" in clip else clip for clip in clips}
-    rooted = [name for name in names.values() if ROOTED.match(name)]
-    shared = "".join(commonprefix(rooted).rpartition("/")[:2])
+    folders = [name.split("/")[:-1] for name in names.values() if ROOTED.match(name)]
+    levels = takewhile(lambda level: len({*level}) == 1, zip(*folders, strict=False))
+    shared = "".join(f"{level[0]}/" for level in levels)
     return {
         clip: name.removeprefix(shared) if ROOTED.match(name) else name
         for clip, name in names.items()

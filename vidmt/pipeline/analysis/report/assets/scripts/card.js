@@ -9,7 +9,7 @@ class Card {
     this.side = add(this.root, "div", "side");
     const link = add(this.field("Id", "id"), "a", "", row.id);
     link.href = addressOf({ ...state, page: 1, sentence: row.id, word: "" });
-    if (row.translation !== undefined) this.addTexts(state.against);
+    if (row.translation !== null) this.addTexts(state.against);
     if (row.missing) add(this.side, "p", "missing", `Translated without video (${row.missing})`);
     this.ready = this.addClip();
   }
