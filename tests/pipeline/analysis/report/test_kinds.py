@@ -5,10 +5,12 @@ import pytest
 from PIL import Image
 
 from reference.clips import scene
+from tests.support.bases import write_base
 from tests.support.report_attention import TINY, model_attention, sharpen_attention
+from tests.support.report_page import alpha
 from tests.support.videos import clock_video
 from tests.support.vlms import vlm_workspace
-from tests.support.workspaces import clip_workspace, pipeline_in
+from tests.support.workspaces import clip_workspace, pipeline_in, word_workspace
 from vidmt.pipeline.translation.translate.compatibility import frames_seen
 
 QUARTERS = "features.objects.model=tests.support.quarters:Quarters"
@@ -90,3 +92,17 @@ def test_a_vision_language_model_shows_its_frames_and_its_contrastive_accuracy(t
     assert all(0 <= float(row[header.index("Contrastive %")]) <= 100 for row in rows)
     assert str(tmp_path) not in page.browser.page_source
     page.check_layout("vlm")
+
+
+def test_a_pretrained_model_shows_its_own_tokens(tmp_path, page):
+    base = write_base(tmp_path / "private/base", "marian")
+    settings = ["translator.model=pretrained", f"translator.base={base}", "training.steps=0"]
+    quick = ["translator.streams=['objects']", "translator.video_scales=[]", "search.beam=1"]
+    pipeline = pipeline_in(word_workspace(tmp_path / "work"), *settings, *quick)
+    pipeline.train()
+    page.open(pipeline.report(split="dev").report, sentence="dev1&0", word=2)
+    assert "".join(page.texts(".chosen .token")).replace("␣", "") == "Aredbin.</s>"
+    assert page.texts(".chosen .translation") == [pipeline.translations(split="dev").all["dev1&0"]]
+    assert max(map(alpha, page.styles(".chosen .token", "backgroundColor"))) == 0.6
+    assert "Base: …/base" in page.texts("header")[0] and "private" not in page.browser.page_source
+    page.check_layout("pretrained")

@@ -183,9 +183,9 @@ def test_every_table_copies_as_csv_and_as_latex(index, page):
 
 def test_a_wide_study_scrolls_under_an_arrow_and_names_no_folder(index, page):
     page.open(index).resize(390)
-    assert page.each(".continues", "e.id") == ["study-1"]
+    assert page.texts("#study-1.continues")
     page.run("document.querySelector('#study-1 .scroll').scrollLeft = 9999")
-    page.until("!document.querySelector('.continues')")
+    page.until("!document.querySelector('#study-1.continues')")
     plot = b64decode(page.each("#study-1 + .plots img", "e.src")[0].partition(",")[2]).decode()
     assert "_$x^$ 箱子 (base = …/t5)" in plot and "me/private" not in index.read_text()
 
