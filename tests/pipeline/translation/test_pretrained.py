@@ -20,6 +20,7 @@ from vidmt.models.translators.inputs import END, UNKNOWN
 from vidmt.models.translators.pretrained.languages import default_base
 from vidmt.models.translators.search import beam_search
 from vidmt.pipeline.translation.batches import collate, pad
+from vidmt.pipeline.translation.train import tuning
 from vidmt.pipeline.translation.train.plan import make_plan
 from vidmt.pipeline.translation.train.trainer import Trainer
 from vidmt.pipeline.translation.translate import search
@@ -61,7 +62,7 @@ def template(tmp_path_factory, base):
     shutil.copytree(base("marian"), folder / "base")
     settings = (folder / "vidmt.toml").read_text()
     ours = '[translator]\nmodel = "pretrained"\nbase = "base"\nstreams = ["objects"]\n'
-    ours += "adapter_width = 16\nfreeze_embeddings = false\ndropout = 0.1\nvideo_scales = []\n"
+    ours += "adapter_width = 16\nfreeze_embeddings = false\ndropout = 0.1\nvideo_scales = []\nvisual_prior = false\n"
     (folder / "vidmt.toml").write_text(f'device = "cpu"{settings}'.replace("[translator]\n", ours))
     return folder
 
@@ -158,7 +159,7 @@ def test_before_any_step_t5_gives_exactly_the_translations_of_transformers(tmp_p
 
 def test_it_learns_to_use_the_video_which_its_twin_cannot(folder):
     pipeline = pipeline_in(
-        folder, "training.steps=70", "training.learning_rate=0.04", "translator.video_scales=[1]"
+        folder, "training.steps=70", "training.learning_rate=0.04", "translator.video_scales=[0.01]"
     )
     result = pipeline.experiment()
     scores = result.evaluate
@@ -166,6 +167,7 @@ def test_it_learns_to_use_the_video_which_its_twin_cannot(folder):
     assert 40 < result.twin.all.bleu < scores.all.bleu - 10
 
     run = pipeline.workspace.runs.find()
+    assert run.outcome.tuning == {}  # all but silencing the video loses on dev
     system, stores = System.trained(run, CPU), stores_for(pipeline.workspace, run)
     examples = system.examples(pipeline.corpus.sentences["test"][:6], stores)
     source, target = collate(examples, stores), pad([each.target for each in examples])
@@ -230,6 +232,11 @@ def test_code_that_a_base_or_a_run_names_is_not_run(folder):
     own = {"AutoConfig": "own.A", "AutoModelForSeq2SeqLM": "own.B", "AutoTokenizer": ["own.C"] * 2}
     for file in (folder / "base/config.json", folder / "base/tokenizer_config.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"auto_map": own}))
+    (folder / "base/custom_generate").mkdir()
+    shutil.copy(folder / "base/own.py", folder / "base/custom_generate/generate.py")
+    # Many bases are published only in this format.
+    torch.save(load_file(folder / "base/model.safetensors"), folder / "base/pytorch_model.bin")
+    (folder / "base/model.safetensors").unlink()
     run = train(folder)
     shutil.copy(folder / "base/own.py", run.base)
     vidmt.Translator.load(run.folder).translate(["bin"])
@@ -272,6 +279,21 @@ def test_a_base_gets_no_more_tokens_than_it_has_positions(folder, monkeypatch):
     assert translator.translate(["bin " * 20])[0]
     with pytest.raises(VidmtError, match="takes at most 64"):
         translator.translate(["bin " * 70])
+
+
+def test_the_visual_prior_favours_the_tokens_of_similar_clips_and_is_kept(folder, monkeypatch):
+    rising = iter(range(9))
+    monkeypatch.setattr(tuning, "dev_bleu", lambda *_, **__: next(rising))
+    run = train(folder, "translator.visual_prior=true", "translator.video_scales=[0.5]")
+    assert run.outcome.tuning == {"video_scale": 0.5, "visual_prior": True}
+    system, stores = System.trained(run, CPU), stores_for(pipeline_in(folder).workspace, run)
+    sentences = [Sentence("", clip, "bin", None) for clip in ("test1", "test2", "test5")]
+    source = collate(system.examples(sentences, stores), stores)
+    dustbin, box, no_video = system.model.logits_processors(source, None)[-1].bias
+    word = system.target.encode("垃圾桶")[-2]
+    assert dustbin[word] > 0 > box[word]
+    assert not no_video.any()
+    assert box[system.target.encode("bin")[-2]] == 0
 
 
 def test_the_sampled_loss_is_that_of_the_whole_output_layer_on_average(folder):

@@ -21,10 +21,6 @@ class Example(NamedTuple):
     target: Sequence[int] = ()
 
 
-def available(clip: str | None, stores: Stores) -> dict[str, str]:
-    return {name: clip for name, store in stores.items() if clip is not None and clip in store}
-
-
 def pad(sequences: Sequence[Sequence[int]]) -> torch.Tensor:
     padded = np.full((len(sequences), max(map(len, sequences))), PAD)
     for row, sequence in zip(padded, sequences, strict=True):

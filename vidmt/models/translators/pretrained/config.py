@@ -7,7 +7,9 @@ from vidmt.models.base_config import BaseConfig
 
 
 class PretrainedConfig(BaseConfig):
-    video_fields = frozenset({"adapter_width", "adapter_rate", "feature_dropout", "video_scales"})
+    video_fields = frozenset(
+        {"adapter_width", "adapter_rate", "feature_dropout", "video_scales", "visual_prior"}
+    )
     fixed_fields = BaseConfig.fixed_fields | {"lora_rank", "source_code", "target_code", "prefix"}
 
     # Unset, these follow from the corpus's languages.
@@ -22,4 +24,6 @@ class PretrainedConfig(BaseConfig):
     adapter_width: Width = 256
     adapter_rate: PositiveFloat = 0.3  # as a multiple of `training.learning_rate`
     feature_dropout: Rate = 0.3
-    video_scales: tuple[PositiveFloat, ...] = (0.5, 1.0)  # tried on dev, with the visual prior
+    # What is tried on dev when training ends.
+    video_scales: tuple[PositiveFloat, ...] = (0.5,)  # beside 1
+    visual_prior: bool = True

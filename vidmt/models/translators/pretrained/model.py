@@ -128,7 +128,7 @@ class Pretrained(IncrementalModel):
         try:
             model = cls(config, sizes, network, conventions).eval()
             model._check_against_network()
-        except (AttributeError, TypeError, ValueError, AssertionError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError, AssertionError) as error:
             raise VidmtError(
                 f"vidmt cannot drive {config.base}, a '{network.config.model_type}' model; it "
                 "knows the ways of Marian, NLLB, M2M100, BART, mBART and T5"
@@ -264,20 +264,21 @@ class Pretrained(IncrementalModel):
         train: Iterable[Batch],
         dev_bleu: Callable[[Tuning], float],
     ) -> Tuning:
-        """Tries the visual prior with the best length penalty. On a tie the simpler is kept."""
-        # A run of no steps has seen no targets, and stays its base.
-        scales = self.config.video_scales if self.adapters and self.targets else ()
-        priors = learn_priors(train, self.targets) if scales else {}
-        if not (scales and priors.keys() >= self.adapters.keys()):
+        """Tries the video's scale and then the visual prior. On a tie the simpler is kept."""
+        if not (self.adapters and self.targets):  # a run of no steps has seen no targets
             return super().tune(candidates, train, dev_bleu)
-        scores = [*map(dev_bleu, candidates)]
-        penalty = candidates[scores.index(max(scores))].length_penalty
-        further = [
-            Tuning(penalty, {"visual_prior": True, "video_scale": scale}, priors)
-            for scale in scales
-        ]
-        scores += map(dev_bleu, further)
-        return [*candidates, *further][scores.index(max(scores))]
+        tried: list[tuple[float, Tuning]] = []
+
+        def best_with(further: list[Tuning]) -> Tuning:
+            tried.extend((dev_bleu(each), each) for each in further)
+            return max(tried, key=lambda pair: pair[0])[1]
+
+        penalty, scales = best_with(candidates).length_penalty, self.config.video_scales
+        best = best_with([Tuning(penalty, {"video_scale": scale}) for scale in scales])
+        priors = learn_priors(train, self.targets) if self.config.visual_prior else {}
+        if priors.keys() >= self.adapters.keys():
+            best = best_with([Tuning(penalty, best.choices | {"visual_prior": True}, priors)])
+        return best
 
     def apply_tuning(self, tuning: Tuning) -> None:
         self.video_scale = tuning.choices.get("video_scale", 1.0)

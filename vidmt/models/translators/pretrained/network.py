@@ -63,6 +63,7 @@ def load_network(folder: Path, weights: Base | Mapping[str, Tensor], dropout: fl
             # It gives the weights for reports. A config could also name a kernel on the Hub.
             attn_implementation="eager",
             weights_only=True,
+            trust_remote_code=False,
             output_loading_info=True,
         )
     if absent := sorted(report["missing_keys"]):

@@ -32,6 +32,7 @@ class Candidates(nn.Module):
         correction = torch.zeros(len(seen) + self.sampled)
         correction[PAD] = never
         correction[len(seen) :] = math.log(len(rest) / self.sampled) if rest else 0
+        seen[PAD] = UNKNOWN  # Marian's row for padding is also its start, which must not drift
         buffers = {"seen": torch.tensor(seen), "rest": torch.tensor(rest, dtype=torch.long)}
         for name, tensor in (buffers | {"position": position, "correction": correction}).items():
             self.register_buffer(name, tensor, persistent=False)

@@ -14,10 +14,11 @@ from vidmt.models.catalogue import config_class, translator_class
 from vidmt.models.plugins import refuse_if_inside, source_digest
 from vidmt.models.translators.base import RunFiles, TranslationModel, Tuning
 from vidmt.models.translators.pretrained.config import PretrainedConfig
-from vidmt.pipeline.translation.batches import Example, Stores, available, collate, pad
+from vidmt.pipeline.translation.batches import Example, Stores, collate, pad
 from vidmt.pipeline.translation.run_tensors import read_tuning, read_weights
 from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.text.vocabulary import load_vocabulary
+from vidmt.pipeline.translation.translate.interface import available
 from vidmt.progress import log
 from vidmt.records import Sentence
 from vidmt.run_spec import RunSpec
