@@ -62,7 +62,8 @@ def template(tmp_path_factory, base):
     shutil.copytree(base("marian"), folder / "base")
     settings = (folder / "vidmt.toml").read_text()
     ours = '[translator]\nmodel = "pretrained"\nbase = "base"\nstreams = ["objects"]\n'
-    ours += "adapter_width = 16\nfreeze_embeddings = false\ndropout = 0.1\nvideo_scales = []\nvisual_prior = false\n"
+    ours += "adapter_width = 16\nfreeze_embeddings = false\ndropout = 0.1\n"
+    ours += "video_scales = []\nvisual_prior = false\n"
     (folder / "vidmt.toml").write_text(f'device = "cpu"{settings}'.replace("[translator]\n", ours))
     return folder
 
