@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU, CHRF
 
-from tests.support.workspaces import vidmt_json
+from tests.support.workspaces import vidmt, vidmt_json
 from vidmt.errors import VidmtError
 from vidmt.pipeline.translation.evaluate.files import ReferenceFiles, score_files
 from vidmt.pipeline.translation.evaluate.metrics import Bleu, Chrf, reference_streams
@@ -52,3 +52,12 @@ def test_the_command_takes_several_references_and_a_tokeniser(tmp_path):
     assert scores["signatures"]["bleu"].startswith("nrefs:var|case:mixed|eff:no|tok:none")
     with pytest.raises(VidmtError, match="did you mean '13a'"):
         score_files(tmp_path / "hyp", ReferenceFiles([tmp_path / "ref1"]), "13")
+
+
+def test_accents_in_another_form_are_scored_as_by_sacrebleu_and_named(tmp_path):
+    lines = {"hyp": "Zwei Ma\u0308nner stehen am Herd.", "ref": "Zwei M\xe4nner stehen am Herd."}
+    for name, line in lines.items():
+        (tmp_path / name).write_text(line)
+    done = vidmt("score", tmp_path / "hyp", tmp_path / "ref")
+    assert f"{BLEU().corpus_score([lines['hyp']], [[lines['ref']]]).score:.2f}" in done.stdout
+    assert "form NFC" in done.stderr

@@ -11,7 +11,6 @@ from vidmt.pipeline.analysis.tables import (
     as_markdown,
     filled_columns,
     interval_text,
-    text_of,  # noqa: F401
 )
 from vidmt.pipeline.data.delimited import write_delimited
 from vidmt.storage.files import write_bytes

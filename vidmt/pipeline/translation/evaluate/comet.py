@@ -94,6 +94,8 @@ class Comet(Metric):
                 )
             if done.returncode:
                 *_, cause = done.stderr.strip().splitlines() or [f"status {done.returncode}"]
+                if "not supported by COMET" in cause:
+                    cause += " (it also says so when the download fails or needs a login)"
                 raise VidmtError(f"{self._command} failed with the model {self._name}: {cause}")
             return self._read(Path(folder, "scores.json"), len(triples))
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import is_normalized
 
 from vidmt.errors import VidmtError, some
 from vidmt.pipeline.translation.evaluate.comet import Comet
@@ -78,8 +79,24 @@ def read_translations(file: Path, sentences: Sequence[Sentence], origin: str) ->
             f"{file}: translations are not read from {suffix} files; save them as plain text, one "
             "on each line, or as a JSON object from sentence id to text"
         )
-    if suffix == ".json":
-        return [text.strip() for text in _from_json(file, sentences, origin)]
+    read = _from_json if suffix == ".json" else _from_lines
+    texts = [text.strip() for text in read(file, sentences, origin)]
+    unlike = sum(
+        is_normalized("NFC", text) != is_normalized("NFC", each.target or "")
+        for text, each in zip(texts, sentences, strict=True)
+    )
+    if unlike:  # normalising them would give other scores than sacreBLEU's
+        from vidmt.progress import log
+
+        log.warning(
+            f"{file}: in {unlike:,} sentences, only one of translation and reference is in "
+            "Unicode's form NFC. Letters that look alike may then not match, which lowers the "
+            "scores; save both in that form."
+        )
+    return texts
+
+
+def _from_lines(file: Path, sentences: Sequence[Sentence], origin: str) -> list[str]:
     lines = [line.strip() for line in read_lines(file)]
     count = len(sentences)
     if len(lines) < count or any(lines[count:]):
