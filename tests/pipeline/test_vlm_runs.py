@@ -81,6 +81,25 @@ def test_translator_gives_what_evaluation_gave_whatever_the_batch(finished, monk
         vidmt.Translator.load(folder, ["vlm-text", "vlm-frames"])
 
 
+def test_a_prompt_is_not_padded_for_the_sake_of_another(finished, calls):
+    vidmt.Translator.load(finished[0]).translate(["A", "A" * 33, "B", "A" * 65, "C"])
+    assert sorted(len(batch) for batch in calls["generate"]) == [1, 1, 3]
+
+
+def test_a_deleted_video_is_fetched_again_although_its_features_stand(folder):
+    shutil.make_archive(folder / "packed", "tar", folder / "clips")
+    features = ['videos.sources=["packed.tar"]', "features.appearance.size=32"]
+    features += ["features.appearance.model=resnet18.a1_in1k", "features.appearance.weights=random"]
+    shutil.rmtree(folder / "clips")
+    (folder / "ledger.sqlite").unlink()
+    pipeline = pipeline_in(folder, *features)
+    pipeline.fetch(), pipeline.extract()
+    [video] = pipeline.workspace.downloads.rglob("a*.mp4")
+    video.unlink()
+    assert pipeline.with_settings({"translator.streams": []}).fetch().new == 0
+    assert pipeline.fetch().new == 1
+
+
 def test_a_cue_is_shown_its_own_seconds(finished, tmp_path, calls):
     film, subtitles = clock_video(tmp_path / "film.mp4", 8), tmp_path / "film.srt"
     write_subtitles(subtitles, [(0, 2, "A bin."), (4, 8, "<image> {sentence}"), (20, 22, "Late.")])

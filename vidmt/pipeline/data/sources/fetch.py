@@ -24,10 +24,11 @@ from vidmt.pipeline.data.sources.mirror import from_mirror
 from vidmt.pipeline.data.sources.recheck import recheck
 from vidmt.pipeline.data.sources.scrubbing import scrub
 from vidmt.pipeline.data.sources.web import from_corpus_urls, from_youtube
+from vidmt.pipeline.streams import streams
 from vidmt.pipeline.worker_pool import WorkerPool, default_workers
 from vidmt.pipeline.workspace import Workspace
 from vidmt.progress import progress_bar
-from vidmt.records import Clip, Reason
+from vidmt.records import FRAMES, Clip, Reason
 from vidmt.redaction import redact
 from vidmt.results import Result
 from vidmt.storage.ledger import Download, Ledger, State
@@ -139,7 +140,8 @@ def _wanted(
     """A video that was deleted to save space is not fetched again while its features stand."""
     workspace = fetching.workspace
     if gone:
-        recipes = [workspace.recipe(feature) for feature in features]
+        looks = FRAMES in streams(workspace.config)  # then no features stand in for a video
+        recipes = [] if looks else [workspace.recipe(feature) for feature in features]
         stores = [workspace.store(recipe.name) for recipe in recipes if not recipe.imported]
         needed = [clips[c] for c in gone if not (stores and all(c in store for store in stores))]
         fetching.record(Download(c.id, State.PENDING, request=request(c)) for c in needed)
