@@ -10,7 +10,7 @@ from reference import browser as browsers
 from reference.clips import REAL, drawn_clip
 from reference.systems import corpus, system
 from vidmt.pipeline.analysis.comparison import Comparison
-from vidmt.pipeline.analysis.report.clips import ClipDetails
+from vidmt.pipeline.analysis.report.clips import ClipDetails, WrittenClips
 from vidmt.pipeline.analysis.report.folder import ClipFolder
 from vidmt.pipeline.analysis.report.page import Page, render
 from vidmt.pipeline.analysis.report.previews import PreviewFiles
@@ -44,6 +44,7 @@ def write_report(folder, clips, shown):
     page = Page(
         verdict="No verdict: these are simulated.",
         rows=[*sentence_rows(sentences, system(random, sentences), rivals, scripts, {})],
+        written=WrittenClips(scripts, [], final=True),
         subject="simulated",
         coverage=[["Clips"], [clips]],
         scores=[["Sentences"], [len(sentences)]],

@@ -21,9 +21,9 @@ def check_report_of_demo(folder):
 
         for word, weights in enumerate(attention["objects"]):
             check_boxes(page.point(".word", word), weights.reshape(2, -1))
-        assert page.texts(".translation mark")
 
         page.open(folder / "report/index.html", show="missing", reason="missing: corrupt")
         assert page.texts(".count")[0] == "1 to 10 of 20"
-        page.open(folder / "report/index.html", show="better", sentence=SENTENCE, word=3)
+        page.open(folder / "report/index.html", show="better").click(".word:has(mark)")
+        assert page.texts(".chosen .stage .box.lit")
         page.check_layout("demo")

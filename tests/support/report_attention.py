@@ -9,10 +9,7 @@ from vidmt.pipeline.translation.batches import collate, pad
 from vidmt.pipeline.translation.translate.compatibility import stores_for
 from vidmt.pipeline.translation.translate.system import System
 
-TINY = [  # settings under which `best` trains in a moment
-    *("translator.layers=1", "translator.width=64", "translator.feed_forward=64", "search.beam=1"),
-    *("translator.video_scales=[]", "translator.coverage_length_penalties=[]"),
-]
+TINY = ["translator.width=64", "translator.embedding=64", "search.beam=1"]  # quick to train
 
 
 def sharpen_attention(monkeypatch):

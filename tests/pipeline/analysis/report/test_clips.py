@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import av
 import numpy as np
@@ -9,10 +10,12 @@ import pytest
 from selenium.webdriver import Keys
 
 from tests.support.quarters import NAMES
-from tests.support.report_attention import check_boxes, model_attention, sharpen_attention
+from tests.support.report_attention import TINY, check_boxes, model_attention, sharpen_attention
 from tests.support.report_page import alpha
 from tests.support.videos import clock_video, shown_time
 from tests.support.workspaces import clip_workspace, pipeline_in, write_rows
+from vidmt.errors import ClipError
+from vidmt.pipeline.worker import Worker
 from vidmt.records import Reason
 from vidmt.storage.ledger import Download, Extraction, State
 
@@ -45,7 +48,7 @@ def pipeline(tmp_path_factory):
     ]
     write_rows(folder / "test.jsonl", [{"source": "A bin.", "target": "箱子。"} | r for r in rows])
     (folder / "clips/slow.mp4").rename(folder / "slow.mp4")
-    pipeline = pipeline_in(folder, *SETTINGS, "training.steps=15")
+    pipeline = pipeline_in(folder, *SETTINGS, *TINY, "training.steps=30")
     pipeline.fetch(), pipeline.extract()
     (folder / "slow.mp4").rename(folder / "clips/slow.mp4")
     pipeline.fetch()
@@ -226,5 +229,9 @@ def test_lost_files_are_made_again_and_only_vidmts_own_are_removed(pipeline, ind
     pipeline.report()
     assert len(files()) == len(before) - 3
     away.rename(video)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(Worker, "call", Mock(side_effect=ClipError(Reason.TIMEOUT, "slow")))
+        pipeline.report()
+    assert len(files()) == len(before) - 3
     pipeline.report()
     assert files().keys() == before.keys()

@@ -11,6 +11,9 @@ from tests.support.report_page import alpha
 from tests.support.videos import clock_video
 from tests.support.vlms import vlm_workspace
 from tests.support.workspaces import clip_workspace, pipeline_in, word_workspace
+from vidmt.pipeline.analysis.report.step import report_run
+from vidmt.pipeline.translation.evaluate.step import evaluate
+from vidmt.pipeline.translation.translate import search
 from vidmt.pipeline.translation.translate.compatibility import frames_seen
 
 QUARTERS = "features.objects.model=tests.support.quarters:Quarters"
@@ -94,15 +97,20 @@ def test_a_vision_language_model_shows_its_frames_and_its_contrastive_accuracy(t
     page.check_layout("vlm")
 
 
-def test_a_pretrained_model_shows_its_own_tokens(tmp_path, page):
+def test_a_pretrained_model_shows_its_own_tokens(tmp_path, page, monkeypatch):
     base = write_base(tmp_path / "private/base", "marian")
     settings = ["translator.model=pretrained", f"translator.base={base}", "training.steps=0"]
     quick = ["translator.streams=['objects']", "translator.video_scales=[]", "search.beam=1"]
     pipeline = pipeline_in(word_workspace(tmp_path / "work"), *settings, *quick)
-    pipeline.train()
-    page.open(pipeline.report(split="dev").report, sentence="dev1&0", word=2)
-    assert "".join(page.texts(".chosen .token")).replace("␣", "") == "Aredbin.</s>"
-    assert page.texts(".chosen .translation") == [pipeline.translations(split="dev").all["dev1&0"]]
+    monkeypatch.setattr(search, "length_limits", lambda source: source.tokens[:, 0] * 0 + 3)
+    done = evaluate(pipeline.inputs, pipeline.workspace.runs.find(pipeline.train().run), "dev")
+    # Random weights write nonsense, so these stand in: the second is too long for the base.
+    done.translations.all.update({"dev1&0": "一个红，箱子。", "dev1&1": "箱红" * 70})
+    page.open(report_run(pipeline.inputs, done, None).report, sentence="dev1&0", word=3)
+    assert "".join(page.texts(".chosen .token")).replace("␣", "") == ">>cmn_Hans<<Aredbin.</s>"
+    assert "".join(page.texts(".chosen .translation .word")) == "一个红，箱子。"
     assert max(map(alpha, page.styles(".chosen .token", "backgroundColor"))) == 0.6
+    assert page.texts(".chosen + .card .translation") == ["箱红" * 70]
+    assert page.texts(".chosen + .card .word") == []
     assert "Base: …/base" in page.texts("header")[0] and "private" not in page.browser.page_source
     page.check_layout("pretrained")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import torch
 
-from vidmt.pipeline.translation.batches import MAX_FRAMES, Stores, collate, pad
+from vidmt.errors import VidmtError
+from vidmt.pipeline.translation.batches import MAX_FRAMES, Example, Stores, collate, pad
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.pipeline.translation.translate.search import batches_of
 from vidmt.pipeline.translation.translate.system import System
@@ -34,24 +35,34 @@ def attention_maps(
         [each._replace(target=written[each.id]) for each in sentences], stores
     )
     for batch in batches_of(examples):
-        chosen = [examples[row] for row in batch]
-        source = collate(chosen, stores).to(system.device)
-        target = pad([each.target for each in chosen]).to(system.device)
+        found = _of_batch(system, [examples[row] for row in batch], stores)
+        yield from zip((sentences[row] for row in batch), found, strict=True)
+
+
+def _of_batch(system: System, examples: list[Example], stores: Stores) -> Iterator[Attention]:
+    source = collate(examples, stores).to(system.device)
+    target = pad([each.target for each in examples]).to(system.device)
+    try:
         maps = {n: each.cpu() for n, each in system.model.attention_maps(source, target).items()}
-        for place, (row, example) in enumerate(zip(batch, chosen, strict=True)):
-            words = [system.target.tokens[token] for token in example.target[:-1]]
-            places = {"text": len(example.source)} | {
-                name: min(stores[name].shape(clip)[0], MAX_FRAMES)
-                * source.videos[name].mask.shape[2]
-                for name, clip in example.clips.items()
-            }
-            weights = {
-                name: _packed(maps[name][place, : len(words), :count])
-                for name, count in places.items()
-                if name in maps
-            }
-            read = [system.source.tokens[token] for token in example.source]
-            yield sentences[row], Attention(read, words, weights)
+    except VidmtError:
+        # A translation that never ended may be too long to read back. It alone goes without.
+        if len(examples) > 1:
+            for example in examples:
+                yield from _of_batch(system, [example], stores)
+            return
+        maps = {}
+    for place, example in enumerate(examples):
+        words = [system.target.tokens[token] for token in example.target[:-1]]
+        places = {"text": len(example.source)}
+        for name, clip in example.clips.items():
+            rows = min(stores[name].shape(clip)[0], MAX_FRAMES)
+            places[name] = rows * source.videos[name].mask.shape[2]
+        weights = {
+            name: _packed(maps[name][place, : len(words), :count])
+            for name, count in places.items()
+            if name in maps
+        }
+        yield Attention([system.source.tokens[token] for token in example.source], words, weights)
 
 
 def _packed(weights: torch.Tensor) -> str:

@@ -18,6 +18,7 @@ from vidmt.pipeline.features.coverage import Coverage
 from vidmt.pipeline.features.current import current_store
 from vidmt.pipeline.translation.batches import Stores
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
+from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.translate.compatibility import frames_seen, stores_for
 from vidmt.pipeline.translation.translate.system import System
 from vidmt.pipeline.workspace import Workspace, local_model
@@ -41,8 +42,9 @@ def about_features(workspace: Workspace, folder: ClipFolder, coverage: Coverage)
     return Page(
         verdict=f"No verdict yet: {len(clips):,} clips have features, but nothing is trained.",
         rows=clip_rows(written.scripts),
-        files=written.files,
-        facts=[*map(_recipe_in_words, recipes.values())],
+        written=written,
+        facts=[*map(_recipe_in_words, recipes.values())]
+        + [f"The first {len(shown)} clips are shown"] * (len(shown) < len(clips)),
         coverage=gaps.by_split(),
         causes=gaps.by_cause(),
     )
@@ -81,7 +83,7 @@ def about_run(
     return Page(
         verdict=video.verdict if video else "No verdict: this run reads no video.",
         rows=[*sentence_rows(sentences, translations.all, rivals, written.scripts, missing)],
-        files=written.files,
+        written=written,
         subject=f"{run.name} on {model.evaluation.split}{subset}",
         facts=_facts(run),
         coverage=gaps.by_split(),
@@ -114,6 +116,9 @@ def _attention(
         found = dict(attention_maps(system, model, stores))
         for each in model.sentences:
             by_clip[each.clip].append(found[each])
+    elif mask := model.run.spec.mask:
+        for each in masked(model.sentences, mask):
+            by_clip[each.clip].append(Attention(each.source.split(), [], {}))
     return by_clip
 
 

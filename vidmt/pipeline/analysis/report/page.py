@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from vidmt.models.extractors.crop import Crop
 from vidmt.pipeline.analysis.comparison import Comparison
+from vidmt.pipeline.analysis.report.clips import WrittenClips
 from vidmt.pipeline.analysis.report.plots import Plot, masking_plots
 from vidmt.pipeline.analysis.report.privacy import without_folders
 from vidmt.pipeline.analysis.report.rows import Row
@@ -30,7 +31,7 @@ class Grid:
 class Page:
     verdict: str
     rows: list[Row]
-    files: list[str] = field(default_factory=list)  # of clips/, that the rows need
+    written: WrittenClips
     subject: str | None = None  # the run and the split; None before any training
     facts: list[str] = field(default_factory=list)
     coverage: Table | None = None

@@ -1,7 +1,7 @@
 """Each clip's frames and video in the report's folder, made once and kept while they are shown."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from vidmt.errors import ClipError
@@ -31,8 +31,8 @@ def preview_files(
     worker: Worker,
     video: Download,
     chosen: Sequence[float] | int,
-) -> PreviewFiles | None:
-    """None if the video cannot be read, as when it was deleted after extraction."""
+) -> PreviewFiles:
+    """Raises `ClipError` if nothing is kept and the video cannot be read."""
     record = folder.file([video.digest, video.start, video.end, chosen], ".json")
     kept = PreviewFiles(**read_json(record)) if record.exists() else None
     if kept and all((folder.path / name).exists() for name in kept.names):
@@ -42,8 +42,9 @@ def preview_files(
     try:
         made = worker.call(preview, segment, chosen, timeout=timeout)
     except ClipError:
-        sheet_is_left = kept and (folder.path / kept.sheet).exists()
-        return PreviewFiles(kept.times, kept.sheet, None) if kept and sheet_is_left else None
+        if kept and (folder.path / kept.sheet).exists():
+            return replace(kept, video=None)
+        raise
     sheet, movie = record.with_suffix(".jpg"), record.with_suffix(".mp4")
     write_bytes(sheet, made.sheet)
     if made.video:

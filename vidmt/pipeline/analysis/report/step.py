@@ -102,8 +102,8 @@ def _report(
             html = render(workspace.root.name, page, studies)
             summary.unlink(missing_ok=True)
             write_bytes(index, html.encode())
-            clips.keep_only({*page.files})
-            found = {"verdict": page.verdict, "video": page.video, "files": page.files}
-            saved = to_jsonable_python({"inputs": digest} | found)
+            clips.keep_only(page.written.files)
+            found = {"verdict": page.verdict, "video": page.video, "files": page.written.files}
+            saved = to_jsonable_python({"inputs": digest if page.written.final else None} | found)
             write_json(summary, saved)
         return Report(report=str(index), **saved)

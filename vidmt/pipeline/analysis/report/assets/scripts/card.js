@@ -64,11 +64,14 @@ class Card {
   }
 
   // Tokens that do not spell the translation, as when one is unknown, get a line of their own.
+  // Those of a pretrained base may have "," for "，".
   addWords(words) {
-    const text = words.join("");
-    const spelt = text.trim() === this.row.translation;
+    const [joined, { translation }] = [words.join(""), this.row];
+    const alike = joined.trim().normalize("NFKC") === translation.normalize("NFKC");
+    const spelt = alike && joined.trim().length === translation.length;
+    const lead = joined.length - joined.trimStart().length;
+    const text = spelt ? joined.slice(0, lead) + translation : joined;
     const line = spelt ? this.translation : this.field("Written as", "written");
-    const lead = text.length - text.trimStart().length;
     const ranges = spelt ? this.ranges.map((range) => range.map((at) => at + lead)) : [];
     line.replaceChildren();
     let end = 0;

@@ -1,11 +1,13 @@
 // Which rows the list shows, and in what order.
 
-const UNCHANGED = { change: 0, gain: 0 };
-const rivalOf = (row, state) => row.rivals[state.against] ?? UNCHANGED;
+// The video has changed nothing in a sentence that had none, whatever the twin wrote.
+function rivalOf(row, state) {
+  return (!row.missing && row.rivals[state.against]) || { text: row.translation, change: 0, gain: 0 };
+}
 
 const FILTERS = {
   all: () => true,
-  changed: (row, state) => (row.rivals[state.against]?.text ?? row.translation) !== row.translation,
+  changed: (row, state) => rivalOf(row, state).text !== row.translation,
   better: (row, state) => rivalOf(row, state).gain > 0,
   worse: (row, state) => rivalOf(row, state).gain < 0,
   missing: (row) => Boolean(row.missing),
