@@ -35,12 +35,14 @@ class Plot(NamedTuple):
 
 
 def learning_curves(histories: Mapping[str, list[DevPoint]]) -> list[Plot]:
+    """Of a run, and dashed, of its twin."""
+
     def draw(measure: str, axes: Axes) -> None:
         axes.set_xlabel("Step")
         axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True))
-        for name, history in histories.items():
+        for (name, history), line in zip(histories.items(), ("o-", "x--"), strict=False):
             values = [getattr(point, measure) for point in history]
-            axes.plot([point.step for point in history], values, "o-", markersize=3, label=name)
+            axes.plot([point.step for point in history], values, line, markersize=4, label=name)
         axes.set_xlim(left=0)
 
     titles = {"loss": "Training loss", "bleu": "BLEU on dev (greedy)"}

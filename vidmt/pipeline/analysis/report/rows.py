@@ -1,13 +1,13 @@
 """The entries of the page's list: sentences, each with what every system wrote."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rapidfuzz.distance import Indel
-from sacrebleu.metrics import CHRF
 
 from vidmt.pipeline.analysis.report.privacy import shown_ids
+from vidmt.pipeline.translation.evaluate.metrics import Chrf
 from vidmt.records import Sentence
 
 
@@ -16,8 +16,8 @@ class Rival:
     """Another system's translation, and how the run's own differs from it."""
 
     text: str
-    change: float = 0.0  # the share of characters that differ
-    gain: float = 0.0  # in the sentence's chrF, if it has a reference
+    change: float  # the share of characters that differ
+    gain: float  # in the sentence's chrF, if it has a reference
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,19 @@ def clip_rows(scripts: Mapping[str, str]) -> list[Row]:
 
 
 def sentence_rows(
-    sentences: Iterable[Sentence],
+    sentences: Sequence[Sentence],
     translations: Mapping[str, str],
     rivals: Mapping[str, Mapping[str, str]],
     scripts: Mapping[str, str],
     missing: Mapping[str, str],
 ) -> Iterator[Row]:
     """Translations are by sentence id, and the last two by clip."""
-    names, metric, seen = shown_ids(scripts), CHRF(), Counter[str]()
-    for each in sentences:
+    systems = [translations, *rivals.values()]
+    written = [[system.get(each.id, "") for each in sentences] for system in systems]
+    scores = Chrf().score(Chrf().statistics(sentences, written)).tolist()
+    names, seen = shown_ids(scripts), Counter[str]()
+    for each, (own_score, *other_scores) in zip(sentences, scores, strict=True):
         own = translations[each.id]
-        others = {name: texts[each.id] for name, texts in rivals.items() if each.id in texts}
         yield Row(
             id=names[each.clip] + each.id.removeprefix(each.clip),
             script=scripts[each.clip],
@@ -57,25 +59,15 @@ def sentence_rows(
             references=each.references,
             contrast=each.contrast,
             translation=own,
-            rivals=_compared(own, others, each.references, metric),
+            rivals={
+                name: Rival(
+                    texts[each.id],
+                    change=round(Indel.normalized_distance(own, texts[each.id]), 3),
+                    gain=round(own_score - score, 1),
+                )
+                for (name, texts), score in zip(rivals.items(), other_scores, strict=True)
+                if each.id in texts
+            },
             missing=missing.get(each.clip),
         )
         seen[each.clip] += 1
-
-
-def _compared(
-    own: str, others: dict[str, str], references: tuple[str, ...], metric: CHRF
-) -> dict[str, Rival]:
-    texts = {own, *others.values()}
-    scores = {
-        text: metric.sentence_score(text, references).score if references and len(texts) > 1 else 0
-        for text in texts
-    }
-    return {
-        name: Rival(
-            text,
-            change=round(Indel.normalized_distance(own, text), 3),
-            gain=round(scores[own] - scores[text], 1),
-        )
-        for name, text in others.items()
-    }

@@ -26,7 +26,7 @@ from vidmt.storage.store import part_folders
 if TYPE_CHECKING:
     from vidmt.pipeline.analysis.report.page import Page
 
-LAYOUT = 2  # raising it has the pages of earlier code written again
+LAYOUT = 3  # raising it has the pages of earlier code written again
 
 
 class Report(Result):
