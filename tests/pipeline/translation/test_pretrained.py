@@ -16,7 +16,7 @@ from tests.support.bases import FAMILIES, write_base
 from tests.support.workspaces import pipeline_in, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.models.translators.base import Decoding
-from vidmt.models.translators.inputs import END, UNKNOWN
+from vidmt.models.translators.inputs import END, UNKNOWN, Source
 from vidmt.models.translators.pretrained.languages import default_base
 from vidmt.models.translators.search import beam_search
 from vidmt.pipeline.translation.batches import collate, pad
@@ -278,6 +278,9 @@ def test_a_base_gets_no_more_tokens_than_it_has_positions(folder, monkeypatch):
     monkeypatch.undo()
     translator.systems[0].system.model.network.final_logits_bias[0, 0] = -30  # of the end token
     assert translator.translate(["bin " * 20])[0]
+    tokens = torch.full((1, 70), END + 1)
+    maps = translator.systems[0].system.model.attention_maps(Source(tokens[:, :5]), tokens)
+    assert maps["text"].sum(dim=-1)[0].round().tolist() == [1] * 64 + [0] * 6
     with pytest.raises(VidmtError, match="takes at most 64"):
         translator.translate(["bin " * 70])
 

@@ -40,8 +40,8 @@ class VideoAdapter(nn.Module):
         self.outputs: Any = nn.ModuleDict(
             {place: Linear(inner, width, bias=False) for place in PLACES}  # no clip, no change
         )
-        for output in self.outputs.values():
-            nn.init.zeros_(output.weight)
+        for weight in self.outputs.parameters():
+            nn.init.zeros_(weight)
 
     def encode(self, video: Video) -> Memory:
         # Without noise, the model tells clips apart by their features and memorizes their captions.

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -74,7 +75,7 @@ class Pretrained(IncrementalModel):
         self.register_buffer("base_ids", torch.tensor(conventions.base_ids), persistent=False)
         self.register_buffer("prompt", torch.tensor(conventions.decoder_prompt), persistent=False)
         self.forced_tokens = len(conventions.decoder_prompt) - 1
-        self.positions = getattr(network.config, "max_position_embeddings", math.inf)
+        self.positions = getattr(network.config, "max_position_embeddings", sys.maxsize)
         takes = inspect.signature(network.get_decoder().forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"  # it was renamed
 
@@ -213,6 +214,12 @@ class Pretrained(IncrementalModel):
         outputs = self._add_video("decoder", outputs, context, trace)
         progress = Progress(getattr(result, self._cache_name), sentences, beams)
         return outputs.unflatten(1, (beams, length)), progress
+
+    def attention_maps(self, source: Source, target: Tensor) -> dict[str, Tensor]:
+        """A translation that ran to the last position may have more tokens when it is read back."""
+        over = max(0, self.forced_tokens + target.shape[1] - self.positions)
+        maps = super().attention_maps(source, target[:, : target.shape[1] - over])
+        return {name: nn.functional.pad(each, (0, 0, 0, over)) for name, each in maps.items()}
 
     def reorder_state(self, state: Progress, sentences: Tensor, beams: Tensor) -> Progress:
         rows = (sentences[:, None] * state.beams + beams).flatten()
