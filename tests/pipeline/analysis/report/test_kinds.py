@@ -91,6 +91,7 @@ def test_a_vision_language_model_shows_its_frames_and_its_contrastive_accuracy(t
     assert page.texts("#curves, .word") == [] and len(page.texts("video")) == 4
     assert page.texts(".missing") == ["Translated without video (missing: not found)"] * 2
     assert page.texts(".contrast")[0] == "垃圾桶。"
+    assert page.texts(".continues") == []
     header, *rows = page.table("scores")
     assert all(0 <= float(row[header.index("Contrastive %")]) <= 100 for row in rows)
     assert str(tmp_path) not in page.browser.page_source
@@ -111,6 +112,6 @@ def test_a_pretrained_model_shows_its_own_tokens(tmp_path, page, monkeypatch):
     assert "".join(page.texts(".chosen .translation .word")) == "一个红，箱子。"
     assert max(map(alpha, page.styles(".chosen .token", "backgroundColor"))) == 0.6
     assert page.texts(".chosen + .card .translation") == ["箱红" * 70]
-    assert page.texts(".chosen + .card .word") == []
+    assert page.texts("#curves, .chosen + .card .word") == []
     assert "Base: …/base" in page.texts("header")[0] and "private" not in page.browser.page_source
     page.check_layout("pretrained")

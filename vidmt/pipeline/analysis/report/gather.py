@@ -78,7 +78,7 @@ def about_run(
         if video and each.id not in translations.withheld_video
     }
     runs = {"this run": run, "text-only twin": twin.run if twin else None}
-    histories = {name: each.outcome.history for name, each in runs.items() if each}
+    histories = {n: each.outcome.history for n, each in runs.items() if each and each.outcome.step}
     subset = f", only {without_folders(model.evaluation.subset)}" if model.evaluation.subset else ""
     return Page(
         verdict=video.verdict if video else "No verdict: this run reads no video.",
@@ -91,7 +91,7 @@ def about_run(
         scores=score_table(model, video),
         signature=model.evaluation.signatures.get("bleu"),
         video=video,
-        curves=learning_curves({name: points for name, points in histories.items() if points}),
+        curves=learning_curves(histories),
         grid=_grid(workspace, run),
     )
 
