@@ -112,6 +112,6 @@ def test_a_pretrained_model_shows_its_own_tokens(tmp_path, page, monkeypatch):
     assert "".join(page.texts(".chosen .translation .word")) == "一个红，箱子。"
     assert max(map(alpha, page.styles(".chosen .token", "backgroundColor"))) == 0.6
     assert page.texts(".chosen + .card .translation") == ["箱红" * 70]
-    assert page.texts("#curves, .chosen + .card .word") == []
+    assert page.texts("#curves") == []
     assert "Base: …/base" in page.texts("header")[0] and "private" not in page.browser.page_source
     page.check_layout("pretrained")

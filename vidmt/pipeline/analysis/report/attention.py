@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import torch
 
-from vidmt.errors import VidmtError
 from vidmt.pipeline.translation.batches import MAX_FRAMES, Example, Stores, collate, pad
 from vidmt.pipeline.translation.evaluate.result import EvaluatedRun
 from vidmt.pipeline.translation.translate.search import batches_of
@@ -42,15 +41,7 @@ def attention_maps(
 def _of_batch(system: System, examples: list[Example], stores: Stores) -> Iterator[Attention]:
     source = collate(examples, stores).to(system.device)
     target = pad([each.target for each in examples]).to(system.device)
-    try:
-        maps = {n: each.cpu() for n, each in system.model.attention_maps(source, target).items()}
-    except VidmtError:
-        # A translation that never ended may be too long to read back. It alone goes without.
-        if len(examples) > 1:
-            for example in examples:
-                yield from _of_batch(system, [example], stores)
-            return
-        maps = {}
+    maps = {n: each.cpu() for n, each in system.model.attention_maps(source, target).items()}
     for place, example in enumerate(examples):
         words = [system.target.tokens[token] for token in example.target[:-1]]
         places = {"text": len(example.source)}
