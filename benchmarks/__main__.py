@@ -27,9 +27,12 @@ NAMES = [
     "training",
     "search",
     "significance",
+    "seeds",
+    "scoring",
+    "report",
     "stand_ins",
 ]
-SLOW = ["encoders", "overhead", "models", "vlm"]  # only when named
+SLOW = ["encoders", "overhead", "models", "pretrained", "vlm"]  # only when named
 
 
 def machine(device):

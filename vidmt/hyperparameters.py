@@ -80,7 +80,7 @@ class TrainingConfig(Section):
     batch_size: PositiveInt = 64
     group_by_clip: bool | None = None
     max_length: PositiveInt = 100
-    vocabulary: Literal["bpe", "words"] = "bpe"
+    vocabulary: Literal["bpe", "joint", "words"] = "bpe"
     merges: NonNegativeInt = 8000
     min_count: PositiveInt = 1
 

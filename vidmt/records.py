@@ -154,9 +154,11 @@ class InputSizes:
         target_vocabulary: The number of target tokens.
         streams: The width of each stream's features. It is empty for a text-only run.
         grids: The streams that hold a grid of patches for each frame.
+        joint_vocabulary: Whether the two languages share one vocabulary.
     """
 
     source_vocabulary: int
     target_vocabulary: int
     streams: dict[str, int]
     grids: tuple[str, ...] = ()
+    joint_vocabulary: bool = False

@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support.workspaces import COMMAND, pipeline_in, vidmt, word_workspace
+from tests.support.workspaces import COMMAND, pipeline_in, vidmt, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import FROM_SCRATCH
@@ -16,6 +16,7 @@ from vidmt.pipeline.streams import streams
 from vidmt.pipeline.translation.batches import Example
 from vidmt.pipeline.translation.train import schedule
 from vidmt.pipeline.translation.train.loader import Loader
+from vidmt.pipeline.translation.train.plan import make_plan
 from vidmt.pipeline.translation.train.sampler import BatchSampler
 from vidmt.storage.run_records import TrainerState
 
@@ -169,3 +170,30 @@ def test_an_interrupted_run_saves_its_last_step_and_ends_as_an_undisturbed_one(
     assert f"at step {saved}." in vidmt("train", "-C", folder, *settings).stderr
     vidmt("train", "-C", word_workspace(tmp_path / "undisturbed"), *settings)
     torch.testing.assert_close(weights(folder), weights(tmp_path / "undisturbed"), atol=0, rtol=0)
+
+
+def test_best_ties_its_embeddings_where_languages_share_a_script(tmp_path):
+    nouns = {"A dog": "Ein Hund", "A cat": "Eine Katze", "Anna": "Anna"}
+    verbs = {"runs.": "läuft.", "sleeps.": "schläft.", "eats.": "isst."}
+    pairs = [(f"{a} {b}", f"{nouns[a]} {verbs[b]}") for a in nouns for b in verbs]
+    for split in ("train", "dev"):
+        rows = [{"clip": f"{split}{n}", "source": s, "target": t} for n, (s, t) in enumerate(pairs)]
+        write_rows(tmp_path / f"{split}.jsonl", rows)
+    (tmp_path / "vidmt.toml").write_text(
+        '[corpus]\ntarget = "de"\ntrain = "train.jsonl"\ndev = "dev.jsonl"\n'
+        '[translator]\nmodel = "best"\nsize = "small"\nstreams = []\nwidth = 64\nlayers = 1\n'
+        "[training]\nsteps = 150\n"
+    )
+    first = pipeline_in(tmp_path).train().run
+    # A run that starts from it keeps its vocabulary, whatever the settings say.
+    further = [f"training.init_from={first}", "training.vocabulary=bpe", "training.steps=2"]
+    for overrides in ([], further):
+        (steps := pipeline_in(tmp_path, *overrides)).train()
+        tensors = weights(tmp_path)
+        assert torch.equal(tensors["source_embedding.weight"], tensors["target_embedding.weight"])
+        assert [*steps.translations().all.values()] == [target for _, target in pairs]
+
+
+def test_characters_have_no_joint_vocabulary(folder):
+    plan = make_plan(pipeline_in(folder, "translator.model=best").inputs)
+    assert (plan.spec.target, plan.spec.training.vocabulary) == ("zh", "bpe")

@@ -64,7 +64,8 @@ class TranslationModel(nn.Module):
     """The base class of translators. A subclass writes `encode` and `decode`.
 
     It provides `source_embedding` and `target_embedding`, and an output layer that is tied to the
-    latter. A sentence's result must not depend on the rest of its batch, or on padding.
+    latter. With a joint vocabulary all three are tied. A sentence's result must not depend on the
+    rest of its batch, or on padding.
 
     Args:
         config: The preset's config, with the settings applied.
@@ -124,6 +125,8 @@ class TranslationModel(nn.Module):
         self.embedding_scale = config.embedding_dim**0.5
         for embedding in (self.source_embedding, self.target_embedding):
             nn.init.normal_(embedding.weight, std=1 / self.embedding_scale)
+        if sizes.joint_vocabulary:
+            self.source_embedding.weight = self.target_embedding.weight
         self.output_bias = nn.Parameter(torch.zeros(sizes.target_vocabulary))
 
     def encode(self, source: Source) -> Context:

@@ -34,6 +34,7 @@ SMALL = Preset(
     SMALL_TRAINING.model_copy(
         update={
             "learning_rate": 1e-2,
+            "vocabulary": "joint",
             "word_dropout": 0.05,
             "video_dropout": 0.3,
             "length_penalties": (1.2,),
@@ -42,7 +43,9 @@ SMALL = Preset(
 )
 PAPER = Preset(
     SMALL.model.model_copy(update={"width": 512, "layers": 6, "heads": 8, "feed_forward": 1024}),
-    SMALL.training.model_copy(update={"learning_rate": 3e-3, "batch_size": 512, "merges": 8000}),
+    SMALL.training.model_copy(
+        update={"learning_rate": 3e-3, "batch_size": 512, "vocabulary": "bpe", "merges": 8000}
+    ),
 )
 
 

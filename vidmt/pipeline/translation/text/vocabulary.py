@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import sentencepiece
@@ -11,6 +11,7 @@ import sentencepiece
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.inputs import BEGIN, END, PAD, UNKNOWN
 from vidmt.pipeline.translation.text.languages import written_without_spaces
+from vidmt.records import Sentence
 from vidmt.storage.files import read_json, write_bytes, write_json
 
 MASK_TOKENS = ["[c]", "[n]", "[v]", "[p]"]
@@ -91,6 +92,13 @@ def learn_vocabulary(
     counts = Counter(token for text in texts for token in _split(text, unit))
     frequent = sorted(token for token, count in counts.items() if count >= config.min_count)
     return Tokens(unit, SPECIALS + (frequent or sorted(counts)))
+
+
+def learn_joint_vocabulary(pairs: Sequence[Sentence], config: TrainingConfig) -> Subwords:
+    """One for both languages, with `config.merges` for each."""
+    texts = [Subwords.prepare(each.source, is_source=True) for each in pairs]
+    texts += [Subwords.prepare(each.target or "", is_source=False) for each in pairs]
+    return _learn_subwords(texts, is_source=True, merges=2 * config.merges)
 
 
 def _learn_subwords(texts: list[str], is_source: bool, merges: int) -> Subwords:

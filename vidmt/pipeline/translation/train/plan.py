@@ -117,7 +117,9 @@ def _spec(
         text_model=text_model(name),
         architecture=model.model_dump(mode="json", exclude=set(model.video_fields)),
         training=resolve.resolve_training(
-            config, sum(prod(_row_shape(s)) for s in stores.values())
+            config,
+            sum(prod(_row_shape(s)) for s in stores.values()),
+            parent.spec if parent else None,
         ),
         source=config.corpus.source,
         target=config.corpus.target,

@@ -10,6 +10,7 @@ from vidmt.hyperparameters import ModelConfig, TrainingConfig
 from vidmt.models.base_config import BaseConfig
 from vidmt.models.catalogue import BUILT_IN_FIELDS, config_class, text_model, translator_class
 from vidmt.pipeline.streams import streams
+from vidmt.pipeline.translation.text.languages import written_without_spaces
 from vidmt.run_spec import RunSpec
 
 if TYPE_CHECKING:
@@ -59,7 +60,9 @@ def resolve_model(config: Config, parent: RunSpec | None, root: Path) -> ModelCo
     return model
 
 
-def resolve_training(config: Config, values_per_frame: int) -> TrainingConfig:
+def resolve_training(
+    config: Config, values_per_frame: int, parent: RunSpec | None
+) -> TrainingConfig:
     preset, given = _preset(config).training, config.training.model_dump(exclude_unset=True)
     defaults = preset.model_dump()
     if preset.group_by_clip is None:
@@ -67,6 +70,11 @@ def resolve_training(config: Config, values_per_frame: int) -> TrainingConfig:
     if config.translator.mask:
         defaults["word_dropout"] = 0.0  # the mask alone decides which words are hidden
     fields = defaults | given
+    if parent:
+        fields["vocabulary"] = parent.training.vocabulary
+    languages = config.corpus.source, config.corpus.target
+    if fields["vocabulary"] == "joint" and any(map(written_without_spaces, languages)):
+        fields["vocabulary"] = "bpe"  # characters have nothing to share with subwords
     if fields["schedule"] == "linear":
         fields["patience"] = None  # it gains most at its end, so it is always run out
     return TrainingConfig.model_validate(fields)

@@ -45,7 +45,8 @@ def start(plan: Plan) -> None:
     source, target = write_vocabularies(plan)
     widths = {name: plan.row_shape(name)[-1] for name in plan.stores}
     grids = tuple(name for name, recipe in plan.spec.recipes.items() if recipe.grid)
-    sizes = InputSizes(source, target, widths, grids)
+    joint = plan.spec.training.vocabulary == "joint"
+    sizes = InputSizes(source, target, widths, grids, joint)
     features = {name: getattr(plan.workspace.config.features, name) for name in plan.stores}
     extractors = {name: ExtractorFiles(each.model, each.weights) for name, each in features.items()}
     description = RunDescription(spec=plan.spec, sizes=sizes, extractors=extractors)
