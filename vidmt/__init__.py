@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from vidmt.hyperparameters import ModelConfig as ModelConfig
     from vidmt.hyperparameters import TrainingConfig as TrainingConfig
     from vidmt.models.extractors.base import Extractor as Extractor
-    from vidmt.models.translators.base import Preset as Preset
     from vidmt.models.translators.base import TranslationModel as TranslationModel
     from vidmt.models.translators.inputs import Source as Source
     from vidmt.models.translators.inputs import Video as Video
     from vidmt.models.translators.layers import FeatureInput as FeatureInput
+    from vidmt.models.translators.presets import Preset as Preset
     from vidmt.pipeline.api import Pipeline as Pipeline
     from vidmt.pipeline.features.standalone import extract_features as extract_features
     from vidmt.pipeline.translation.translate.translator import Translator as Translator
@@ -28,7 +28,7 @@ _MODULES = {
     "InputSizes": "records",
     "ModelConfig": "hyperparameters",
     "Pipeline": "pipeline.api",
-    "Preset": "models.translators.base",
+    "Preset": "models.translators.presets",
     "Source": "models.translators.inputs",
     "TrainingConfig": "hyperparameters",
     "TranslationModel": "models.translators.base",

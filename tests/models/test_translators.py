@@ -147,7 +147,8 @@ def test_muon_evens_out_singular_values():
 @pytest.mark.parametrize("name", [*FROM_SCRATCH, "pretrained"])
 def test_the_catalogue_agrees_with_the_class(name):
     model, listing = translator_class(name), TRANSLATORS[name]
-    assert listing.streams == [*model.readable[:1]]
+    assert (listing.readable, listing.max_streams) == (model.readable, model.max_streams)
+    assert listing.presets is model.presets
     assert {type(preset.model) for preset in model.presets.values()} == {listing.config}
     text_fields = TRANSLATORS[listing.text_model].config.model_fields.keys()
     assert listing.config.model_fields.keys() - listing.config.video_fields <= text_fields

@@ -8,7 +8,7 @@ from tests.support.workspaces import pipeline_in, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import FROM_SCRATCH, translator_class
-from vidmt.models.translators.base import Preset
+from vidmt.models.translators.presets import Preset
 from vidmt.pipeline.features.importing import import_features
 from vidmt.pipeline.translation.run_tensors import read_weights
 from vidmt.pipeline.translation.train import loop

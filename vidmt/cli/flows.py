@@ -1,5 +1,7 @@
 """Starting a Prefect flow from a command."""
 
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -22,6 +24,7 @@ def run_flow(flow: str, folder: Path | None, overrides: list[str] | None, **para
         if flow != "run:step_flow":  # a single step may need neither the corpus nor the stores
             read_ahead(root, hide(overrides), parameters.get("limit"))
 
-    with prefect_session(workspace, meanwhile=prepare):
+    # torch comes last, since a run with nothing to do does not need it.
+    with prefect_session(workspace, meanwhile=[prepare, partial(import_module, "torch")]):
         function = resolve_name(f"vidmt.flows.{flow}")
         return function(workspace=root, overrides=hide(overrides), **parameters)

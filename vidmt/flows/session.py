@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -19,12 +19,12 @@ from vidmt.redaction import redact
 
 @contextmanager
 def prefect_session(
-    workspace: Workspace, ui_port: int | None = None, meanwhile: Callable[[], object] | None = None
+    workspace: Workspace, ui_port: int | None = None, meanwhile: Sequence[Callable[[], object]] = ()
 ) -> Iterator[Server]:
     """Uses the server that PREFECT_API_URL names, else one of the workspace's own.
 
     With a `ui_port`, that one also keeps schedules and shows the UI. It takes seconds to start,
-    during which `meanwhile` is called.
+    and until it has, the functions of `meanwhile` are called in turn.
     """
     with ThreadPoolExecutor(1) as thread, Worker() as worker:
         if address := os.environ.get("PREFECT_API_URL"):
@@ -32,8 +32,9 @@ def prefect_session(
         else:
             files = workspace.prefect_home, workspace.lock_file("prefect")
             start = thread.submit(worker.call, private_server.start, *files, ui_port, timeout=None)
-            if meanwhile:
-                meanwhile()
+            for prepare in meanwhile:
+                if not start.done():
+                    prepare()
             server = start.result()
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker

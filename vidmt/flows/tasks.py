@@ -14,7 +14,6 @@ from prefect.runtime import deployment
 from vidmt.errors import VidmtError
 from vidmt.flows.secrets import redact_record, redacting_errors, reveal
 from vidmt.interrupts import as_keyboard_interrupt
-from vidmt.models.catalogue import translator_class
 from vidmt.pipeline.api import Pipeline
 from vidmt.pipeline.streams import wanted_features
 from vidmt.pipeline.workspace import Workspace
@@ -30,7 +29,6 @@ def read_ahead(folder: str, overrides: list[str] | None, limit: int | None) -> N
     pipeline = open_pipeline(folder, overrides, limit)
     _ = pipeline.corpus
     with suppress(VidmtError):  # it is raised again by the step that it concerns
-        translator_class(pipeline.config.translator.model)  # this imports torch
         for feature in wanted_features(pipeline.config):
             pipeline.workspace.store(pipeline.workspace.recipe(feature).name)
     _read_ahead[repr([folder, overrides, limit])] = pipeline

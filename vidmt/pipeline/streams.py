@@ -1,14 +1,14 @@
 """Which features the settings call for."""
 
 from vidmt.config import Config
-from vidmt.models.catalogue import default_streams
+from vidmt.models.catalogue import listing
 from vidmt.records import FEATURES, FRAMES, Recipe
 
 
 def streams(config: Config) -> list[str]:
     """What the translator reads: features, or the frames themselves."""
     chosen = config.translator.streams
-    chosen = default_streams(config.translator.model) if chosen is None else chosen  # type: ignore[assignment]
+    chosen = listing(config.translator.model).streams if chosen is None else chosen  # type: ignore[assignment]
     return [stream for stream in (*FEATURES, FRAMES) if stream in (chosen or ())]
 
 

@@ -1,13 +1,11 @@
 """Yang et al.'s (2021) recurrent models: a conditional GRU with additive attention."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.attention import AdditiveAttention, Attended, masked_softmax
-from vidmt.models.translators.base import Preset
 from vidmt.models.translators.configs import RnnConfig
 from vidmt.models.translators.gru import BiGru, GruCell
 from vidmt.models.translators.incremental import (
@@ -19,14 +17,9 @@ from vidmt.models.translators.incremental import (
 )
 from vidmt.models.translators.inputs import Source
 from vidmt.models.translators.layers import Dropout, FeatureInput, positional_encoding
+from vidmt.models.translators.presets import HIERARCHICAL_RNN, TEXT_RNN
 from vidmt.models.translators.shared_weights import shared_weight
 from vidmt.records import InputSizes
-
-PAPER = Preset(
-    RnnConfig(embedding=1024, width=512, layers=2, dropout=0.5),
-    TrainingConfig(learning_rate=4e-4, schedule="plateau", weight_decay=1e-5, batch_size=64),
-)
-SMALL = Preset(RnnConfig(embedding=256, width=256, layers=1, dropout=0.25))
 
 
 class StreamAttention(nn.Module):
@@ -45,7 +38,7 @@ class StreamAttention(nn.Module):
 
 
 class TextRnn(IncrementalModel):
-    presets: ClassVar = {"paper": PAPER, "small": SMALL}
+    presets = TEXT_RNN
 
     def __init__(self, config: RnnConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)
@@ -96,10 +89,7 @@ class HierarchicalRnn(TextRnn):
     """Attends to the text and to the frames, and then to the two results."""
 
     readable = ("motion", "appearance")
-    presets: ClassVar = {
-        "paper": Preset(PAPER.model, PAPER.training.model_copy(update={"batch_size": 128})),
-        "small": SMALL,
-    }
+    presets = HIERARCHICAL_RNN
 
     def __init__(self, config: RnnConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)

@@ -8,39 +8,17 @@ from typing import ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from vidmt.hyperparameters import ModelConfig, TrainingConfig
+from vidmt.hyperparameters import ModelConfig
 from vidmt.models.translators.inputs import BEGIN, Batch, Source
 from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
+from vidmt.models.translators.presets import Preset
 from vidmt.records import InputSizes
 
 Context = Mapping[str, Tensor | Memory]
 # Takes the next token's scores [B, K, vocabulary], the prefixes [B, K, T], and the index [B] of
 # each unfinished sentence in its batch. Returns new scores, and may change the given ones.
 LogitsProcessor = Callable[[Tensor, Tensor, Tensor], Tensor]
-
-# For some ten thousand pairs and a CPU, whichever the model.
-SMALL_TRAINING = TrainingConfig(
-    optimizer="muon",
-    learning_rate=6e-3,
-    schedule="linear",
-    warmup=50,
-    beta2=0.98,
-    weight_decay=0.2,
-    averaging=0.1,
-    epochs=30,
-    batch_size=128,
-    label_smoothing=0.1,
-    tailr_gamma=0.1,
-    merges=1500,
-)
-
-
-class Preset(NamedTuple):
-    """A model's defaults at one `translator.size`. Settings override any field of either."""
-
-    model: ModelConfig
-    training: TrainingConfig = SMALL_TRAINING
 
 
 @dataclass(frozen=True)

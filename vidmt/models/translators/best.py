@@ -2,51 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.base import SMALL_TRAINING, LogitsProcessor, Preset, Tuning
+from vidmt.models.translators.base import LogitsProcessor, Tuning
 from vidmt.models.translators.configs import BestConfig
 from vidmt.models.translators.coverage import CoverageReward, learn_lexicon
 from vidmt.models.translators.incremental import Memories, Trace, record
 from vidmt.models.translators.inputs import Batch, Source, Video, masked_mean
 from vidmt.models.translators.layers import Dropout
 from vidmt.models.translators.memory import Memory
+from vidmt.models.translators.presets import BEST
 from vidmt.models.translators.spatial_han import SpatialAttention
 from vidmt.models.translators.transformer import Transformer
 from vidmt.models.translators.visual_prior import VisualPrior, clip_statistics, learn_prior
 from vidmt.records import InputSizes
-
-SMALL = Preset(
-    BestConfig(
-        width=192,
-        layers=3,
-        heads=4,
-        feed_forward=384,
-        dropout=0.2,
-        feature_dropout=0.3,
-        pooled_video=True,
-        coverage_length_penalties=(0.1, 0.25, 0.4),
-        video_scales=(1.0, 2.0),
-    ),
-    SMALL_TRAINING.model_copy(
-        update={
-            "learning_rate": 1e-2,
-            "vocabulary": "joint",
-            "word_dropout": 0.05,
-            "video_dropout": 0.3,
-            "length_penalties": (1.2,),
-        }
-    ),
-)
-PAPER = Preset(
-    SMALL.model.model_copy(update={"width": 512, "layers": 6, "heads": 8, "feed_forward": 1024}),
-    SMALL.training.model_copy(
-        update={"learning_rate": 3e-3, "batch_size": 512, "vocabulary": "bpe", "merges": 8000}
-    ),
-)
 
 
 class GatedVideo(nn.Module):
@@ -85,7 +57,7 @@ class Best(Transformer):
     norm_first = True
     rotary = True
     readable = ("objects", "motion", "appearance")
-    presets: ClassVar = {"paper": PAPER, "small": SMALL}
+    presets = BEST
 
     def __init__(self, config: BestConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)

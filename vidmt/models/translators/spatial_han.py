@@ -3,12 +3,11 @@
 Comments give the paper's equation numbers.
 """
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.attention import (
     Attended,
     GeneralAttention,
@@ -17,7 +16,6 @@ from vidmt.models.translators.attention import (
     dot_reader,
     per_sentence,
 )
-from vidmt.models.translators.base import SMALL_TRAINING, Preset
 from vidmt.models.translators.configs import SpatialHanConfig
 from vidmt.models.translators.gru import BiGru, GruCell
 from vidmt.models.translators.incremental import (
@@ -30,6 +28,7 @@ from vidmt.models.translators.incremental import (
 from vidmt.models.translators.inputs import Source, Video
 from vidmt.models.translators.layers import Dropout, FeatureInput, positional_encoding
 from vidmt.models.translators.memory import Memory
+from vidmt.models.translators.presets import SPATIAL_HAN
 from vidmt.models.translators.shared_weights import shared_weight
 from vidmt.records import InputSizes
 
@@ -87,16 +86,7 @@ class SequenceAttention(GeneralAttention):
 
 class SpatialHan(IncrementalModel):
     readable = ("objects", "motion", "appearance")
-    presets: ClassVar = {
-        "paper": Preset(
-            SpatialHanConfig(embedding=1024, width=512, layers=2, dropout=0.5),
-            TrainingConfig(batch_size=256, max_length=40, vocabulary="words", min_count=5),
-        ),
-        "small": Preset(
-            SpatialHanConfig(embedding=256, width=256, layers=1, dropout=0.25),
-            SMALL_TRAINING.model_copy(update={"vocabulary": "words", "min_count": 2}),
-        ),
-    }
+    presets = SPATIAL_HAN
 
     def __init__(self, config: SpatialHanConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)

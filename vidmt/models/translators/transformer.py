@@ -1,47 +1,23 @@
 """The text-only Transformer, with hooks through which its subclasses add video."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor, nn
 
-from vidmt.hyperparameters import TrainingConfig
-from vidmt.models.translators.base import Preset
 from vidmt.models.translators.cache import KeyValueCache
 from vidmt.models.translators.configs import TransformerConfig
 from vidmt.models.translators.incremental import IncrementalModel, Memories, Trace
 from vidmt.models.translators.inputs import Source
 from vidmt.models.translators.layers import Dropout, Rotation, compute_dtype, positional_encoding
 from vidmt.models.translators.multi_head import CrossBlock, FeedForward, SelfBlock
+from vidmt.models.translators.presets import TRANSFORMER
 from vidmt.records import InputSizes
-
-PAPER = Preset(
-    TransformerConfig(
-        width=512,
-        layers=6,
-        heads=8,
-        feed_forward=2048,
-        dropout=0.3,
-        attention_dropout=0.3,
-        activation_dropout=0.3,
-        embedding_norm=True,
-    ),
-    TrainingConfig(
-        learning_rate=7e-4,
-        schedule="inverse_sqrt",
-        warmup=4000,
-        beta2=0.98,
-        weight_decay=1e-5,
-        label_smoothing=0.1,
-        batch_size=256,
-    ),
-)
-SMALL = Preset(TransformerConfig(width=256, layers=2, heads=4, feed_forward=512, dropout=0.15))
 
 
 class Transformer(IncrementalModel):
     norm_first = False
     rotary = False
-    presets: ClassVar = {"paper": PAPER, "small": SMALL}
+    presets = TRANSFORMER
 
     def __init__(self, config: TransformerConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)

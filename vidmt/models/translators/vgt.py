@@ -1,29 +1,20 @@
 """The video-guided Transformers that Yang et al. (2021) describe in their appendix D."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from vidmt.errors import VidmtError
-from vidmt.models.translators.base import Preset
 from vidmt.models.translators.configs import VgtConfig, VgtShallowConfig
 from vidmt.models.translators.incremental import Memories
 from vidmt.models.translators.inputs import Source
 from vidmt.models.translators.layers import FeatureInput, Standardize, positional_encoding
 from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.multi_head import CrossBlock
-from vidmt.models.translators.transformer import PAPER, SMALL, Transformer
+from vidmt.models.translators.presets import VGT_DEEP, VGT_SHALLOW
+from vidmt.models.translators.transformer import Transformer
 from vidmt.records import InputSizes
-
-
-def _presets(config: type[VgtConfig]) -> dict[str, Preset]:
-    """The text-only Transformer's. Yang et al.'s code has none of the video options on."""
-    off = dict.fromkeys(config.video_fields, False)
-    return {
-        "paper": Preset(config.model_validate(dict(PAPER.model) | off), PAPER.training),
-        "small": Preset(config.model_validate(dict(SMALL.model)), SMALL.training),
-    }
 
 
 class VideoGuided(Transformer):
@@ -56,7 +47,7 @@ def _where_present(video: Memory, guided: Tensor, text: Tensor) -> Tensor:
 class VgtShallow(VideoGuided):
     """One fusion layer on top of the text encoder. Comments give the paper's equation numbers."""
 
-    presets: ClassVar = _presets(VgtShallowConfig)
+    presets = VGT_SHALLOW
 
     def __init__(self, config: VgtShallowConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes, config.project_frames)
@@ -90,7 +81,7 @@ class VgtShallow(VideoGuided):
 class VgtDeep(VideoGuided):
     """Attention from the text to the video in every encoder layer."""
 
-    presets: ClassVar = _presets(VgtConfig)
+    presets = VGT_DEEP
 
     def __init__(self, config: VgtConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from vidmt.errors import VidmtError
-from vidmt.hyperparameters import TrainingConfig
 from vidmt.models import bases
-from vidmt.models.translators.base import LogitsProcessor, Preset, RunFiles, Tuning
+from vidmt.models.translators.base import LogitsProcessor, RunFiles, Tuning
 from vidmt.models.translators.incremental import IncrementalModel, Memories, Trace
 from vidmt.models.translators.inputs import END, Batch, Source
 from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
+from vidmt.models.translators.presets import PRETRAINED
 from vidmt.models.translators.pretrained.adapter import VideoAdapter
 from vidmt.models.translators.pretrained.config import PretrainedConfig
 from vidmt.models.translators.pretrained.conventions import Conventions
@@ -29,24 +29,6 @@ from vidmt.models.translators.pretrained.rates import relative_rates
 from vidmt.models.translators.pretrained.sampled_softmax import Candidates
 from vidmt.records import InputSizes
 
-# For an epoch or two on a CPU, which is too little to overfit.
-SMALL = Preset(
-    PretrainedConfig(dropout=0.0, freeze_embeddings=True),
-    TrainingConfig(
-        learning_rate=2.5e-3,  # relative to each weight's size
-        schedule="linear",
-        warmup=20,
-        beta2=0.98,
-        epochs=2,
-        batch_size=48,
-        video_dropout=0.2,
-        max_length=128,
-    ),
-)
-PAPER = Preset(
-    PretrainedConfig(dropout=0.1),
-    SMALL.training.model_copy(update={"epochs": 5, "batch_size": 64, "label_smoothing": 0.1}),
-)
 NETWORK = "network."  # how the names of the base's weights begin
 NEVER = -1e3  # the logit of padding and of BEGIN; finite, for the sake of label smoothing
 
@@ -62,7 +44,7 @@ class Progress:
 
 class Pretrained(IncrementalModel):
     readable = ("appearance", "motion", "objects")
-    presets: ClassVar = {"paper": PAPER, "small": SMALL}
+    presets = PRETRAINED
 
     base_ids: Tensor
     prompt: Tensor

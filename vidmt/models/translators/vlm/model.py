@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from vidmt.errors import VidmtError
 from vidmt.models.translators.search import Hypothesis, beam_search
 from vidmt.models.translators.vlm.chat import Chat, Opening
 from vidmt.models.translators.vlm.decoding import OFFSET, CachedDecoding
-from vidmt.records import FRAMES
 
 PAD_TO = 32  # tokens
 READ_BY_THE_DECODER = {"pooler_output", "deepstack_features"}  # of the encoder's outputs
@@ -45,9 +44,6 @@ class VisionLanguageModel:
     In bfloat16, the amount of padding changes the rounding enough to change some translations. So
     it must follow from the prompt itself, and not from its neighbours.
     """
-
-    readable: ClassVar[tuple[str, ...]] = (FRAMES,)
-    max_streams: ClassVar[int] = 1
 
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, stops = network, network.generation_config.eos_token_id

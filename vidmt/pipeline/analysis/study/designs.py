@@ -10,7 +10,10 @@ from pydantic import JsonValue
 from vidmt.config import Config
 from vidmt.config_file import changed
 from vidmt.errors import VidmtError, unknown
-from vidmt.models.catalogue import BUILT_IN_FIELDS, config_class, default_streams, translator_class
+from vidmt.models.catalogue import (
+    BUILT_IN_FIELDS,
+    listing,
+)
 from vidmt.pipeline.streams import streams
 from vidmt.redaction import redact
 
@@ -54,7 +57,7 @@ def _has_field(model: str, key: str) -> bool:
     """False for a field of vidmt's other models."""
     section, _, name = key.partition(".")
     foreign = section == "translator" and name in BUILT_IN_FIELDS
-    return not foreign or name in config_class(model).model_fields
+    return not foreign or name in listing(model).config.model_fields
 
 
 BOTH, SPATIAL = ["motion", "objects"], ["objects"]
@@ -133,7 +136,7 @@ def _grid(config: Config) -> list[Cell]:
         if not any(_has_field(model, key) for model in models):
             raise VidmtError(f"study.vary: {key} is not a setting of {' or '.join(models)}")
     for model in models:
-        readable = translator_class(model).readable
+        readable = listing(model).readable
         asked = study.streams or (
             [] if study.models or translator.streams is None else [translator.streams]
         )
@@ -142,7 +145,7 @@ def _grid(config: Config) -> list[Cell]:
             raise VidmtError(f"{model} reads none of study.streams, only {' or '.join(readable)}")
         keys = tuple(key for key in vary if _has_field(model, key))
         for read, values, mask in product(
-            choices or [default_streams(model)],
+            choices or [listing(model).streams],
             product(*map(vary.__getitem__, keys)),
             study.masks or [translator.mask or NO_MASK],
         ):

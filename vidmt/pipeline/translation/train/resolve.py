@@ -1,27 +1,30 @@
 """From the settings and a model's preset to the configs that a run is trained with."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vidmt.config import Config
 from vidmt.config_file import validated
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import ModelConfig, TrainingConfig
 from vidmt.models.base_config import BaseConfig
-from vidmt.models.catalogue import BUILT_IN_FIELDS, config_class, text_model, translator_class
+from vidmt.models.catalogue import (
+    BUILT_IN_FIELDS,
+    FROM_SCRATCH,
+    listing,
+    text_model,
+    translator_class,
+)
+from vidmt.models.translators.presets import Preset
 from vidmt.pipeline.streams import streams
 from vidmt.pipeline.translation.text.languages import written_without_spaces
 from vidmt.run_spec import RunSpec
-
-if TYPE_CHECKING:
-    from vidmt.models.translators.base import Preset
 
 HEAVY_FRAME = 2**13  # values; from here on, reading a clip once is worth some padding
 
 
 def check_model(config: Config) -> None:
     name, wanted = config.translator.model, streams(config)
-    model = translator_class(name)
+    model = listing(name)
     if not set(wanted) <= set(model.readable):
         readable = " or ".join(sorted(model.readable)) or "no video"
         raise VidmtError(f"{name} reads {readable}; check translator.streams")
@@ -35,7 +38,7 @@ def check_model(config: Config) -> None:
 
 def ignored_settings(config: Config) -> list[str]:
     """Fields of vidmt's other models. One file of settings may serve several, as in a study."""
-    own = config_class(config.translator.model).model_fields
+    own = listing(config.translator.model).config.model_fields
     return sorted(((config.translator.model_extra or {}).keys() & BUILT_IN_FIELDS) - own.keys())
 
 
@@ -49,7 +52,8 @@ def resolve_model(config: Config, parent: RunSpec | None, root: Path) -> ModelCo
     fields |= {name: value for name, value in given.items() if name not in ignored}
     name, corpus = config.translator.model, config.corpus
     model = validated(type(preset), fields, name, "translator.")
-    model = translator_class(name).pin_config(model, corpus.source, corpus.target, root)
+    if name not in FROM_SCRATCH:  # those have nothing to settle, and need no torch to be named
+        model = translator_class(name).pin_config(model, corpus.source, corpus.target, root)
     if parent and isinstance(model, BaseConfig):
         for field in sorted(model.fixed_fields):
             if (theirs := parent.model_settings[field]) != getattr(model, field):
@@ -90,6 +94,6 @@ def check_parent(config: Config, parent: RunSpec, name: str) -> None:
     raise VidmtError(f"training.init_from = '{name}': {problem}")
 
 
-def _preset(config: Config) -> "Preset":
-    presets = translator_class(config.translator.model).presets
+def _preset(config: Config) -> Preset:
+    presets = listing(config.translator.model).presets
     return presets.get(config.translator.size) or next(iter(presets.values()))

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from vidmt.config_file import validated
 from vidmt.errors import DamagedData, VidmtError
 from vidmt.hyperparameters import ModelConfig
-from vidmt.models.catalogue import config_class, translator_class
+from vidmt.models.catalogue import listing, translator_class
 from vidmt.models.plugins import refuse_if_inside, source_digest
 from vidmt.models.translators.base import RunFiles, TranslationModel, Tuning
 from vidmt.models.translators.pretrained.config import PretrainedConfig
@@ -119,7 +119,7 @@ class System:
 
 
 def model_config(spec: RunSpec) -> ModelConfig:
-    return validated(config_class(spec.model), spec.model_settings, spec.name, "translator.")
+    return validated(listing(spec.model).config, spec.model_settings, spec.name, "translator.")
 
 
 def _vocabularies(run: Run, config: ModelConfig) -> tuple[Tokenizer, Tokenizer]:
