@@ -74,6 +74,7 @@ class TrainingConfig(Section):
     label_smoothing: Rate = 0.0
     tailr_gamma: Rate = 0.0
     word_dropout: Rate = 0.0
+    bpe_dropout: Rate = 0.0
     video_dropout: Rate = 0.0
 
     # The data.

@@ -4,6 +4,8 @@ import json
 import sqlite3
 
 from tests.support.demo_report import check_report_of_demo
+from tests.support.paths import DOCS
+from tests.support.transcripts import check_transcripts
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, vidmt_json
 from vidmt.pipeline.demo.senses import sense_accuracy
@@ -59,8 +61,8 @@ def test_in_the_demo_only_the_video_settles_the_sense(tmp_path):
 
     check_report_of_demo(tmp_path)
 
-    objects_only = pipeline_in(tmp_path, "translator.streams=['objects']")
-    objects_only.train(), objects_only.evaluate()
+    check_transcripts(DOCS / "walkthrough.md", tmp_path)
+    objects_only = pipeline_in(tmp_path)  # the walkthrough trained that run last
     translations = objects_only.translations()
     sentences = [
         s for s in objects_only.corpus.sentences["test"] if s.id in translations.wrong_video

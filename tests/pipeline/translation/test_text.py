@@ -1,3 +1,5 @@
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.translators.inputs import UNKNOWN
 from vidmt.pipeline.translation.evaluate.files import ReferenceFiles, score_files
+from vidmt.pipeline.translation.text.bpe_dropout import MAX_GROWTH, BpeDropout
 from vidmt.pipeline.translation.text.vocabulary import (
     MASK_TOKENS,
     learn_vocabulary,
@@ -29,6 +32,26 @@ def test_a_target_survives_encoding_and_saving(tmp_path_factory, words, language
     learn_vocabulary([text], language, False, config(merges)).save(stem)
     vocabulary = load_vocabulary(stem, is_source=False)
     assert vocabulary.decode(vocabulary.encode(text)[:-1]) == text
+
+
+@given(
+    words=st.lists(st.sampled_from(["ab", "abab", "bc", "abc,", "[n]"]), min_size=1, max_size=9),
+    seed=st.integers(),
+)
+def test_bpe_dropout_changes_the_pieces_and_not_the_text(words, seed):
+    vocabulary = learn_vocabulary(["ab abab bc abc, [n]"], "en", True, config(20))
+    tokens, longest = vocabulary.encode(" ".join(words)), vocabulary.encode("abab " * 60)
+
+    def drop(rate):
+        found, stretched = BpeDropout(vocabulary)([tokens, longest], rate, Random(seed))
+        assert len(stretched) <= MAX_GROWTH * len(longest)
+        return found
+
+    assert drop(0.0) == tokens
+    assert drop(0.5) == drop(0.5)
+    assert vocabulary.decode(drop(0.5)) == vocabulary.decode(tokens)
+    pieces = [vocabulary.tokens[n] for n in drop(1.0)]
+    assert [each for each in pieces if len(each) > 1] == [" [n]"] * words.count("[n]") + ["</s>"]
 
 
 def test_gu_et_al_keep_lower_cased_words_seen_more_than_five_times():

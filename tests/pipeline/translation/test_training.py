@@ -52,6 +52,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_undisturbed_one(folder, tmp_pa
         f"--set=translator.model={model}",
         "--set=training.steps=260",
         "--set=training.batch_size=4",
+        "--set=training.bpe_dropout=0.1",
     ]
     with subprocess.Popen([COMMAND, "train", "-C", folder, *settings]) as process:
         while process.poll() is None and not [*folder.glob("runs/*/checkpoint.safetensors")]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 from vidmt.hyperparameters import ModelConfig, TrainingConfig
 from vidmt.models.translators.configs import (
     BestConfig,
+    PretrainedConfig,
     RnnConfig,
     SpatialHanConfig,
     TransformerConfig,
     VgtConfig,
     VgtShallowConfig,
 )
-from vidmt.models.translators.pretrained.config import PretrainedConfig
 
 # For some ten thousand pairs and a CPU, whichever the model.
 SMALL_TRAINING = TrainingConfig(

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from vidmt.models.translators.attention import Attended
+from vidmt.models.translators.configs import PretrainedConfig
 from vidmt.models.translators.inputs import Video
 from vidmt.models.translators.layers import Dropout
 from vidmt.models.translators.linear import Linear
 from vidmt.models.translators.memory import Memory
-from vidmt.models.translators.pretrained.config import PretrainedConfig
 from vidmt.models.translators.spatial_han import SpatialAttention
 
 # Before the encoder, a word can be read in the light of the video. After the decoder, the video

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from langcodes import Language, LanguageTagError
 
 from vidmt.errors import VidmtError, some, unknown
-from vidmt.models.translators.pretrained.config import PretrainedConfig
+from vidmt.models.translators.configs import PretrainedConfig
 
 DEFAULT_BASES = {
     ("en", "zh"): "Helsinki-NLP/opus-mt-en-zh",  # Apache 2.0

@@ -15,13 +15,13 @@ from torch import Tensor, nn
 from vidmt.errors import VidmtError
 from vidmt.models import bases
 from vidmt.models.translators.base import LogitsProcessor, RunFiles, Tuning
+from vidmt.models.translators.configs import PretrainedConfig
 from vidmt.models.translators.incremental import IncrementalModel, Memories, Trace
 from vidmt.models.translators.inputs import END, Batch, Source
 from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.presets import PRETRAINED
 from vidmt.models.translators.pretrained.adapter import VideoAdapter
-from vidmt.models.translators.pretrained.config import PretrainedConfig
 from vidmt.models.translators.pretrained.conventions import Conventions
 from vidmt.models.translators.pretrained.kernels import faster_kernels
 from vidmt.models.translators.pretrained.prior import TOKENS, PartialPrior, learn_priors

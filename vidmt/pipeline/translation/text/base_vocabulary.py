@@ -10,8 +10,8 @@ from typing import Any
 
 from vidmt.errors import VidmtError
 from vidmt.models.bases import Base, locate
+from vidmt.models.translators.configs import PretrainedConfig
 from vidmt.models.translators.inputs import END, UNKNOWN
-from vidmt.models.translators.pretrained.config import PretrainedConfig
 from vidmt.models.translators.pretrained.conventions import Conventions
 from vidmt.models.translators.pretrained.languages import Direction, find_direction
 from vidmt.models.translators.pretrained.network import load_config, load_tokenizer

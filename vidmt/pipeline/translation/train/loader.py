@@ -1,7 +1,7 @@
 """Reading each step's batch from the stores, and copying it to the device ahead of its turn."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +26,8 @@ class Loader:
     config: TrainingConfig
     device: torch.device
     rank: int = 0
+    # Takes a step's number and examples, and gives them as that step is to see them.
+    augment: Callable[[int, list[Example]], list[Example]] = lambda _, examples: examples
 
     @property
     def tokens_per_step(self) -> float:
@@ -39,6 +41,7 @@ class Loader:
             each._replace(clips={}) if random.random() < self.config.video_dropout else each
             for each in map(self.examples.__getitem__, self.sampler[step])
         ]
+        examples = self.augment(step, examples)
         first, last = (
             len(examples) * n // self.config.processes for n in (self.rank, self.rank + 1)
         )

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from random import Random
 from typing import TypeVar
 
 import torch
@@ -15,7 +16,9 @@ from vidmt.errors import VidmtError
 from vidmt.interrupts import deferred
 from vidmt.models.hardware import keep_freed_memory, limit_kernel_caches
 from vidmt.models.translators.inputs import Batch
+from vidmt.pipeline.translation.batches import Example
 from vidmt.pipeline.translation.run_tensors import read_weights, serialize
+from vidmt.pipeline.translation.text.bpe_dropout import BpeDropout
 from vidmt.pipeline.translation.train import schedule, tuning
 from vidmt.pipeline.translation.train.checkpoint import load_checkpoint, save_checkpoint
 from vidmt.pipeline.translation.train.curves import write_point
@@ -52,7 +55,10 @@ class TrainingLoop:
         if config.steps != 0:
             targets = {token for each in self.data.train for token in each.target}
             self.system.model.expect_targets(sorted(targets))
-        self.loader = Loader(self.data.train, self.data.sampler, plan.stores, config, device, rank)
+        self._bpe_dropout = BpeDropout(self.system.source), BpeDropout(self.system.target)
+        self.loader = Loader(
+            self.data.train, self.data.sampler, plan.stores, config, device, rank, self._drop_merges
+        )
         self.trainer = Trainer(self.system.model.to(device), config, self.loader.tokens_per_step)
 
         epoch = max(self.data.sampler.steps_per_epoch, MIN_STEPS_BETWEEN_EVALUATIONS)
@@ -121,6 +127,15 @@ class TrainingLoop:
         budgeted = state.steps is None and self._turn_minutes_into_steps()
         if budgeted or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
             self._save()
+
+    def _drop_merges(self, step: int, examples: list[Example]) -> list[Example]:
+        if not (rate := schedule.bpe_dropout(step, self.state, self.config)):
+            return examples
+        random = Random(f"{self.config.seed} {step}")
+        sources, clips, targets = zip(*examples, strict=True)
+        on_source, on_target = self._bpe_dropout
+        dropped = on_source(sources, rate, random), clips, on_target(targets, rate, random)
+        return [*map(Example, *dropped)]
 
     def _clock(self) -> float:
         """Graphs are recorded early and only once, so that time says nothing of the pace."""

@@ -9,6 +9,7 @@ from vidmt.storage.run_records import DevPoint, TrainerState
 
 HOLD_SHARE = 0.3  # of a linear schedule; it covers the steps that measure a time budget
 PLATEAU_EVALUATIONS = 3
+BPE_DROPOUT_SHARE = 0.85  # of the steps; the last ones read text as search will
 
 
 def learning_rate(state: TrainerState, config: TrainingConfig) -> float:
@@ -25,6 +26,12 @@ def learning_rate(state: TrainerState, config: TrainingConfig) -> float:
 
 def averaging_rate(state: TrainerState, config: TrainingConfig) -> float:
     return 1 / (1 + config.averaging * state.step)
+
+
+def bpe_dropout(step: int, state: TrainerState, config: TrainingConfig) -> float:
+    """Only a linear schedule is sure to reach its last steps, as its twin will."""
+    ending = config.schedule == "linear" and state.steps and step >= BPE_DROPOUT_SHARE * state.steps
+    return 0.0 if ending else config.bpe_dropout
 
 
 def record_evaluation(state: TrainerState, loss: float, bleu: float) -> bool:

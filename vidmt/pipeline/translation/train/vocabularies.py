@@ -1,6 +1,6 @@
 """A run's vocabularies, which it learns from its sentences or takes from what it starts from."""
 
-from vidmt.models.translators.pretrained.config import PretrainedConfig
+from vidmt.models.translators.configs import PretrainedConfig
 from vidmt.pipeline.translation.text.masks import masked
 from vidmt.pipeline.translation.text.vocabulary import (
     Vocabulary,

@@ -13,7 +13,7 @@ from vidmt.hyperparameters import ModelConfig
 from vidmt.models.catalogue import listing, translator_class
 from vidmt.models.plugins import refuse_if_inside, source_digest
 from vidmt.models.translators.base import RunFiles, TranslationModel, Tuning
-from vidmt.models.translators.pretrained.config import PretrainedConfig
+from vidmt.models.translators.configs import PretrainedConfig
 from vidmt.pipeline.translation.batches import Example, Stores, collate, pad
 from vidmt.pipeline.translation.run_tensors import read_tuning, read_weights
 from vidmt.pipeline.translation.text.masks import masked
