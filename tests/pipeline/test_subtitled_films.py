@@ -13,7 +13,7 @@ from tests.support.notices import record_notices
 from tests.support.videos import FPS, clock_video
 from tests.support.workspaces import pipeline_in, vidmt
 from vidmt.cli.translating import translate
-from vidmt.pipeline.translation.translate import translator as module
+from vidmt.pipeline.translation.translate import trained as module
 
 SETTINGS = """
 [corpus]

@@ -177,6 +177,11 @@ class Ledger:
         rows = map(tuple.__new__, repeat(Download), self._query("SELECT * FROM downloads"))
         return {row[0]: row for row in rows}
 
+    def downloads_of(self, clips: Iterable[str]) -> list[Download]:
+        """Those of a few clips, in the order of their ids."""
+        sql = "SELECT * FROM downloads WHERE clip IN (SELECT value FROM json_each(?)) ORDER BY clip"
+        return [*map(Download._make, self._query(sql, json.dumps([*clips])))]
+
     def record_downloads(self, downloads: Iterable[Download]) -> None:
         """Those that follow a commit closely are written with the next, or on closing."""
         self._unwritten += downloads

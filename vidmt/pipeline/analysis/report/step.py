@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,10 +71,10 @@ def report_run(inputs: Inputs, model: EvaluatedRun, twin: EvaluatedRun | None) -
     return _report(workspace, folder, [runs, videos], gather)
 
 
-def _videos(workspace: Workspace, clips: Container[str] | None = None) -> list[object]:
+def _videos(workspace: Workspace, clips: Collection[str] = ()) -> list[object]:
     """What each video holds, and whether it is at hand, since a disk may have been away."""
     with workspace.ledger(create=False) as ledger:
-        videos = [each for each in ledger.downloads().values() if not clips or each.clip in clips]
+        videos = ledger.downloads_of(clips) if clips else [*ledger.downloads().values()]
     paths = {each.path: workspace.absolute(each.path) for each in videos if each.path}
     away = [key for key, path in paths.items() if not (is_remote(path) or os.access(path, os.R_OK))]
     return [[(each.clip, each.digest, each.reason) for each in videos], away]
