@@ -42,7 +42,7 @@ COMMIT;
 # Made on first use, since ledgers of 0.1 and 0.2 lack it.
 PART_NUMBERS = "CREATE TABLE IF NOT EXISTS part_numbers (store TEXT PRIMARY KEY, last INTEGER)"
 
-SUSPECT = "{0} GLOB '*[?;=]*' OR {0} GLOB '*://*[@#]*'"
+SUSPECT = "instr({0}, '://') AND {0} GLOB '*[?;=@#]*'"
 SUSPECT_MESSAGES = (
     "SELECT clip, message, request FROM downloads "
     "WHERE message GLOB '*[@?;=]*' OR (message NOT NULL AND request GLOB '*[@?]*')"
