@@ -104,7 +104,7 @@ def test_every_field_is_a_setting_and_is_part_of_the_name(folder):
         schedule="plateau", warmup=7, beta2=0.5, weight_decay=0.5, gradient_clip=5, averaging=0.5,
         label_smoothing=0.5, tailr_gamma=0.5, word_dropout=0.5, video_dropout=0.5, batch_size=3,
         group_by_clip=True, max_length=9, vocabulary="bpe", merges=9, min_count=9, seed=9,
-        length_penalties=[0.5], precision="exact", processes=2,
+        length_penalties=[0.5], precision="exact", processes=2, bpe_dropout=0.5,
     )  # fmt: skip
     assert TrainingConfig.model_fields.keys() - training.keys() == {"patience", "init_from"}
     changes = [{f"translator.{key}": value} for key, value in model.items()]
