@@ -43,7 +43,9 @@ class Pipeline:
 
     Example:
         >>> pipeline = vidmt.Pipeline("workspace", overrides=["training.steps=500"])
-        >>> pipeline.fetch(); pipeline.extract(); pipeline.train()
+        >>> pipeline.fetch()
+        >>> pipeline.extract()
+        >>> pipeline.train()
         >>> pipeline.evaluate().all.bleu
     """
 
