@@ -49,7 +49,7 @@ def write_clips(
 ) -> WrittenClips:
     """Writes each clip of `attention`. One whose features have no times shows so many `frames`."""
     with workspace.ledger(create=False) as ledger:
-        downloads = ledger.downloads()
+        downloads = {each.clip: each for each in ledger.downloads_of(attention)}
     failures: dict[str, ClipError] = {}
 
     def write(worker: Worker, clip: str) -> list[str]:

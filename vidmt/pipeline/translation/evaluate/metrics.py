@@ -24,8 +24,8 @@ def default_tokenizer(language: str) -> str:
     return "char" if written_without_spaces(language) else "13a"
 
 
-def bleu_metric(language: str, effective_order: bool = False) -> BLEU:
-    return BLEU(tokenize=default_tokenizer(language), force=True, effective_order=effective_order)
+def bleu_metric(language: str) -> BLEU:
+    return BLEU(tokenize=default_tokenizer(language), force=True)
 
 
 def reference_streams(references: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:

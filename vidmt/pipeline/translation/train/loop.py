@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from random import Random
 from typing import TypeVar
 
@@ -55,7 +56,6 @@ class TrainingLoop:
         if config.steps != 0:
             targets = {token for each in self.data.train for token in each.target}
             self.system.model.expect_targets(sorted(targets))
-        self._bpe_dropout = BpeDropout(self.system.source), BpeDropout(self.system.target)
         self.loader = Loader(
             self.data.train, self.data.sampler, plan.stores, config, device, rank, self._drop_merges
         )
@@ -127,6 +127,10 @@ class TrainingLoop:
         budgeted = state.steps is None and self._turn_minutes_into_steps()
         if budgeted or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
             self._save()
+
+    @cached_property
+    def _bpe_dropout(self) -> tuple[BpeDropout, BpeDropout]:
+        return BpeDropout(self.system.source), BpeDropout(self.system.target)
 
     def _drop_merges(self, step: int, examples: list[Example]) -> list[Example]:
         if not (rate := schedule.bpe_dropout(step, self.state, self.config)):
