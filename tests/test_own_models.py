@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forks import command, command_json
 from tests.support.paths import DOCS
 from tests.support.videos import clock_video
-from tests.support.workspaces import vidmt, vidmt_json, write_rows
+from tests.support.workspaces import write_rows
 
 PAGE = (DOCS / "extending.md").read_text()
 (SETTINGS,), (TRANSLATOR, EXTRACTOR, _) = (
@@ -47,7 +48,7 @@ def finished(tmp_path_factory):
         )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(package.parent))
-        return root, vidmt_json("run", "-C", folder)
+        return root, command_json("run", "-C", folder)
 
 
 @pytest.fixture
@@ -65,33 +66,35 @@ def test_they_go_through_run_study_report_and_translate(finished, root):
     assert result["train"]["run"].startswith("meangru-appearance-")
     assert result["report"]["verdict"].startswith("The video helped")
 
-    study = vidmt_json("study", "--set", 'study.vary."translator.video_weight"=[0.5, 0.0]')
+    study = command_json("study", "--set", 'study.vary."translator.video_weight"=[0.5, 0.0]')
     assert [row["system"] for row in study["rows"]] == [
         f"mylab.models:MeanGru (appearance, video_weight = {weight})" for weight in (0.5, 0.0)
     ]
     assert study["rows"][0]["runs"] == [result["train"]["run"]]
     assert [row["video"]["over_wrong_video"]["value"] > 0 for row in study["rows"]] == [True, False]
-    assert "video_weight = 0.0" in Path(vidmt_json("report")["report"]).read_text()
+    assert "video_weight = 0.0" in Path(command_json("report")["report"]).read_text()
 
     new = clock_video(root / "new.mp4", 1, 399)
-    assert vidmt("translate", "A bin.", "--video", new).stdout == DUSTBIN + "\n"
-    assert vidmt("translate", "A bin.", "--clip", "test2").stdout == BOX + "\n"
+    assert command("translate", "A bin.", "--video", new).stdout == DUSTBIN + "\n"
+    assert command("translate", "A bin.", "--clip", "test2").stdout == BOX + "\n"
 
 
 def test_edited_code_makes_a_new_run_and_a_new_store_but_a_comment_does_not(finished, root):
     models, vision = root / "code/mylab/models.py", root / "code/mylab/vision.py"
     models.write_text(TRANSLATOR + "# A comment.\n")
-    assert vidmt_json("train")["run"] == finished[1]["train"]["run"]
+    assert command_json("train")["run"] == finished[1]["train"]["run"]
     models.write_text(TRANSLATOR.replace("summary + self", "summary - self"))
-    assert "has changed since" in vidmt("translate", "A bin.").stderr
-    assert vidmt_json("train")["run"] != finished[1]["train"]["run"]
+    assert "has changed since" in command("translate", "A bin.").stderr
+    assert command_json("train")["run"] != finished[1]["train"]["run"]
 
     vision.write_text(EXTRACTOR.replace("255", "128"))
     assert (
-        vidmt_json("extract")["appearance"]["store"]
+        command_json("extract")["appearance"]["store"]
         != finished[1]["extract"]["appearance"]["store"]
     )
-    assert "changed since" in vidmt("translate", "A", "--video", "clips/test0.mp4", status=1).stderr
+    assert (
+        "changed since" in command("translate", "A", "--video", "clips/test0.mp4", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,7 @@ def test_edited_code_makes_a_new_run_and_a_new_store_but_a_comment_does_not(fini
     ],
 )
 def test_a_mistake_is_named(root, setting, cause):
-    assert cause in vidmt("train", "--set", f"translator.{setting}", status=1).stderr
+    assert cause in command("train", "--set", f"translator.{setting}", status=1).stderr
 
 
 def test_a_run_cannot_bring_its_own_code(finished, root):
@@ -113,8 +116,6 @@ def test_a_run_cannot_bring_its_own_code(finished, root):
     description = json.loads((run / "run.json").read_text())
     description["spec"]["video"]["model"] = "brought:Model"
     (run / "run.json").write_text(json.dumps(description))
-    command = [sys.executable, "-m", "vidmt", "translate", "A bin.", "--run", "."]
-    assert (
-        "may not bring" in subprocess.run(command, cwd=run, capture_output=True, text=True).stderr
-    )
+    line = [sys.executable, "-m", "vidmt", "translate", "A bin.", "--run", "."]
+    assert "may not bring" in subprocess.run(line, cwd=run, capture_output=True, text=True).stderr
     assert not (run / "ran").exists()

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.workspaces import vidmt, vidmt_json, word_workspace, write_rows
+from tests.support.forks import command, command_json
+from tests.support.workspaces import word_workspace, write_rows
 
 GREEDY = "\n[search]\nbeam = 1\n"
 
@@ -15,8 +16,8 @@ GREEDY = "\n[search]\nbeam = 1\n"
 def trained(tmp_path_factory):
     folder = word_workspace(tmp_path_factory.mktemp("trained") / "workspace")
     (folder / "vidmt.toml").write_text((folder / "vidmt.toml").read_text() + GREEDY)
-    vidmt("train", "-C", folder)
-    vidmt("report", "-C", folder)
+    command("train", "-C", folder)
+    command("report", "-C", folder)
     return folder
 
 
@@ -34,9 +35,9 @@ def test_a_subset_is_called_one_and_leaves_the_full_results_alone(folder):
     before = [file.read_bytes() for file in files]
     write_rows(folder / "subset.jsonl", rows_of(folder / "test.jsonl")[:9])
 
-    printed = vidmt("evaluate", "-C", folder, "--set", "corpus.test=subset.jsonl").stdout
-    report = vidmt_json("report", "-C", folder, "--limit", 3)["report"]
-    wider = vidmt_json("evaluate", "-C", folder, "--set", "search.beam=2")
+    printed = command("evaluate", "-C", folder, "--set", "corpus.test=subset.jsonl").stdout
+    report = command_json("report", "-C", folder, "--limit", 3)["report"]
+    wider = command_json("evaluate", "-C", folder, "--set", "search.beam=2")
     assert [file.read_bytes() for file in files] == before
     assert "only corpus.test = subset.jsonl" in printed
     assert " all " not in printed
@@ -46,15 +47,15 @@ def test_a_subset_is_called_one_and_leaves_the_full_results_alone(folder):
 
 def test_a_trial_with_a_limit_is_marked_and_never_becomes_the_default(folder):
     (full,) = folder.glob("runs/*/")
-    trial = vidmt_json("train", "-C", folder, "--limit", 8)["run"]
-    assert vidmt_json("evaluate", "-C", folder)["run"] == full.name
+    trial = command_json("train", "-C", folder, "--limit", 8)["run"]
+    assert command_json("evaluate", "-C", folder)["run"] == full.name
     assert "-limit8-" in trial
 
 
 def test_without_the_latest_run_the_one_before_it_is_used(folder):
-    latest = vidmt_json("train", "-C", folder, "--set", "training.seed=1")["run"]
+    latest = command_json("train", "-C", folder, "--set", "training.seed=1")["run"]
     shutil.rmtree(folder / "runs" / latest)
-    done = vidmt("translate", "A red bin.", "-C", folder)
+    done = command("translate", "A red bin.", "-C", folder)
     assert done.stdout.strip()
     assert f"{latest}, is gone" in done.stderr
 
@@ -63,14 +64,13 @@ def test_a_test_set_cut_from_train_is_refused_unless_it_is_allowed(folder):
     write_rows(folder / "cut.jsonl", rows_of(folder / "train.jsonl")[:30])
     write_rows(folder / "rest.jsonl", rows_of(folder / "train.jsonl")[30:])
     cut = ("-C", folder, "--set", "corpus.test=cut.jsonl")
-    for command in ("train", "evaluate"):
-        assert "allow_overlap" in vidmt(command, *cut, status=1).stderr
+    for step in ("train", "evaluate"):
+        assert "allow_overlap" in command(step, *cut, status=1).stderr
     # The corpus is now clean, but the run has seen those clips.
-    refusal = vidmt("evaluate", *cut, "--set", "corpus.train=rest.jsonl", status=1).stderr
+    refusal = command("evaluate", *cut, "--set", "corpus.train=rest.jsonl", status=1).stderr
     assert "was trained on 10 of the clips of test" in refusal
-    assert (
-        vidmt_json("evaluate", *cut, "--set", "corpus.allow_overlap=true")["all"]["sentences"] == 30
-    )
+    allowed = command_json("evaluate", *cut, "--set", "corpus.allow_overlap=true")
+    assert allowed["all"]["sentences"] == 30
 
 
 def test_swapped_or_wrong_languages_are_refused(folder):
@@ -80,14 +80,14 @@ def test_swapped_or_wrong_languages_are_refused(folder):
     ]
     write_rows(folder / "test.jsonl", swapped)
     languages = ("--set", "corpus.source=zh", "--set", "corpus.target=en")
-    assert "from 'en' to 'zh'" in vidmt("evaluate", "-C", folder, *languages, status=1).stderr
-    assert "another script" in vidmt("evaluate", "-C", folder, status=1).stderr
+    assert "from 'en' to 'zh'" in command("evaluate", "-C", folder, *languages, status=1).stderr
+    assert "another script" in command("evaluate", "-C", folder, status=1).stderr
     # German would be split into characters, since the default target is Chinese.
     write_rows(
         folder / "train.jsonl",
         [r | {"target": "Eine Kiste."} for r in rows_of(folder / "train.jsonl")],
     )
-    assert "corpus.target = 'zh'" in vidmt("train", "-C", folder, status=1).stderr
+    assert "corpus.target = 'zh'" in command("train", "-C", folder, status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -101,23 +101,23 @@ def test_swapped_or_wrong_languages_are_refused(folder):
 def test_score_depends_on_the_files_alone(folder, written, wanted, tokeniser):
     files = folder / "written.txt", folder / "wanted.txt"
     files[0].write_text(written), files[1].write_text(wanted)
-    plain = vidmt_json("score", *files)
+    plain = command_json("score", *files)
     assert (
         plain
-        == vidmt_json("score", *files, "--set", "device=cpu")
-        == vidmt_json("score", *files, "-C", folder)
+        == command_json("score", *files, "--set", "device=cpu")
+        == command_json("score", *files, "-C", folder)
     )
     assert f"tok:{tokeniser}" in plain["signatures"]["bleu"]
 
 
 def test_a_submission_has_spaces_between_characters_and_replaces_no_other_file(folder):
     for _ in range(2):
-        vidmt("translate", "-C", folder, "--submission", folder / "out.json")
+        command("translate", "-C", folder, "--submission", folder / "out.json")
     texts = json.loads((folder / "out.json").read_text()).values()
     assert max(map(len, texts)) > 1
     assert all(len(word) == 1 for text in texts for word in text.split(" "))
     before = (folder / "test.jsonl").read_bytes()
-    vidmt("translate", "-C", folder, "--submission", folder / "test.jsonl", status=1)
+    command("translate", "-C", folder, "--submission", folder / "test.jsonl", status=1)
     assert (folder / "test.jsonl").read_bytes() == before
 
 
@@ -127,5 +127,5 @@ def test_a_gpu_that_torch_cannot_use_is_not_passed_over_in_silence(folder, tmp_p
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
     command = ("translate", "A red bin.", "-C", folder)
-    assert "device = 'cpu'" in vidmt(*command, status=1).stderr
-    vidmt(*command, "--set", "device=cpu")
+    assert "device = 'cpu'" in command(*command, status=1).stderr
+    command(*command, "--set", "device=cpu")

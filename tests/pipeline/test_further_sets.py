@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from sacrebleu.metrics import BLEU, CHRF
 
-from tests.support.workspaces import pipeline_in, vidmt_json, word_workspace, write_rows
+from tests.support.forks import command_json
+from tests.support.workspaces import pipeline_in, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.bootstrap import Bootstrap
 from vidmt.pipeline.data.corpus.overlap import check_overlap
@@ -36,7 +37,7 @@ def test_a_set_is_scored_against_all_its_references_and_renames_no_run(tmp_path)
     pipeline = pipeline_in(tmp_path, "training.steps=30")
     assert pipeline.train().run == before
     written = [*pipeline.translations(split="hard").all.values()]
-    result = vidmt_json("evaluate", "-C", tmp_path, "--split", "hard")
+    result = command_json("evaluate", "-C", tmp_path, "--split", "hard")
     bleu = BLEU(tokenize="char")
     assert result["all"]["bleu"] == round(bleu.corpus_score(written, references).score, 2)
     assert result["all"]["bleu"] > bleu.corpus_score(written, references[:1]).score + 1

@@ -10,9 +10,10 @@ from PIL import Image
 
 import vidmt
 from tests.support.films import write_subtitles
+from tests.support.forks import command_json
 from tests.support.videos import clock_video, shown_time
 from tests.support.vlms import save_tiny_vlm, vlm_workspace
-from tests.support.workspaces import pipeline_in, vidmt_json, write_rows
+from tests.support.workspaces import pipeline_in, write_rows
 from vidmt.errors import VidmtError
 from vidmt.models.translators.vlm.model import VisionLanguageModel
 from vidmt.pipeline.freshness import Freshness
@@ -170,7 +171,7 @@ def test_a_study_varies_the_frames_and_shares_one_twin(folder):
     rows = pipeline.study().rows
     assert [row.system for row in rows] == [f"vlm (frames, frames = {n})" for n in (1, 2)]
     assert [len(row.runs) for row in rows] == [1, 1]
-    runs = vidmt_json("runs", "-C", folder)
+    runs = command_json("runs", "-C", folder)
     assert len(runs) == 3 and {run["dev_bleu"] for run in runs} == {None}
 
 

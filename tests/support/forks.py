@@ -14,7 +14,9 @@ from typing import NamedTuple
 from vidmt import cli
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload([__name__, "tests.support.workspaces", "zarr", "torch", "timm"])
+FORKS.set_forkserver_preload(
+    [__name__, "tests.support.workspaces", "zarr", "torch", "timm", "peft", "matplotlib.figure"]
+)
 CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "sqlite3.connect")
 
 
@@ -24,16 +26,21 @@ class Ended(NamedTuple):
     stderr: str
 
 
-def in_fork(function, *arguments):
+def in_fork(function, *arguments, cwd=None, env=None):
+    context = cwd or Path.cwd(), env or dict(os.environ)
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, name) for name in ("out", "err")]
-        process = FORKS.Process(target=_redirected, args=(files, function, arguments))
+        process = FORKS.Process(target=_redirected, args=(files, *context, function, arguments))
         process.start()
         process.join()
         return Ended(process.exitcode, *(file.read_text() for file in files))
 
 
-def _redirected(files, function, arguments):
+def _redirected(files, cwd, env, function, arguments):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ |= env
+    sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     for stream, file in enumerate(files, start=1):
         os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT), stream)
     function(*arguments)
@@ -51,7 +58,7 @@ def command_json(*arguments, **options):
     return json.loads(command(*arguments, "--json", **options).stdout)
 
 
-def run_main(arguments, signal_at, bound_by_modes):
+def run_main(arguments, signal_at=None, bound_by_modes=False):
     if bound_by_modes:
         obey_file_modes()
     if signal_at:

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from reference.systems import interval_coverage, pairs
+from tests.support.comet import write_comet_stand_in
 from tests.support.workspaces import pipeline_in, vidmt, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.compare.scoring import compare_files
@@ -20,26 +20,6 @@ from vidmt.pipeline.translation.evaluate.files import ReferenceFiles, score_file
 from vidmt.text_files import read_lines
 
 SETS = "[corpus.sets]\npairs = 'pairs.jsonl'\n[search]\nbeam = 1\n"
-
-# It has the arguments and output of unbabel-comet 2.2's command. tests/support/comet_check.py
-# tries the real one.
-COMET = """
-import argparse, json, pathlib, sys
-parser = argparse.ArgumentParser()
-for name in ("sources", "translations", "references", "model", "to_json", "gpus"):
-    parser.add_argument(f"--{name}", required=True)
-for name in ("quiet", "only_system"):
-    parser.add_argument(f"--{name}", action="store_true")
-given = parser.parse_args()
-with open(sys.argv[0] + ".calls", "a") as calls:
-    print(given.model, file=calls)
-if given.model == "no/such":
-    raise KeyError("Model 'no/such' not supported by COMET.")
-names = (given.sources, given.translations, given.references)
-files = (open(name, encoding="utf-8") for name in names)
-rows = [{"COMET": 0.9 if mt == ref else 0.3} for _, mt, ref in zip(*files, strict=True)]
-pathlib.Path(given.to_json).write_text(json.dumps({given.translations: rows}))
-"""
 
 
 def write_lines(file, lines):
@@ -68,11 +48,8 @@ def pipeline(tmp_path_factory):
 
 @pytest.fixture
 def comet_calls(tmp_path, monkeypatch):
-    command, calls = tmp_path / "comet-score", tmp_path / "comet-score.calls"
-    command.write_text(f"#!{sys.executable}{COMET}")
-    command.chmod(0o755)
-    calls.touch()
-    monkeypatch.setenv("VIDMT_COMET_SCORE", str(command))
+    calls = write_comet_stand_in(tmp_path / "comet-score")
+    monkeypatch.setenv("VIDMT_COMET_SCORE", str(tmp_path / "comet-score"))
     return lambda: calls.read_text().split()
 
 

@@ -3,9 +3,10 @@ import json
 
 import pytest
 
+from tests.support.forks import command
 from tests.support.report_attention import TINY
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, write_rows
+from tests.support.workspaces import clip_workspace, pipeline_in, write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.review.sheets import write_sheet
 from vidmt.pipeline.analysis.review.tally import sign_test, tally
@@ -86,7 +87,7 @@ def test_edits_are_counted_in_characters(steps, tmp_path, kind):
     assert (found.edited, found.share_edited, found.translation_to_edit) == (2, 1 / 3, 2.5)
     assert (
         "2 were edited"
-        in vidmt("review", "tally", tmp_path / "s.csv", "-C", steps.workspace.root).stdout
+        in command("review", "tally", tmp_path / "s.csv", "-C", steps.workspace.root).stdout
     )
 
 

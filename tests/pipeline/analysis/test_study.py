@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from tests.support.workspaces import pipeline_in, vidmt_json, word_workspace
+from tests.support.forks import command_json
+from tests.support.workspaces import pipeline_in, word_workspace
 from vidmt import Pipeline
 from vidmt.errors import VidmtError
 from vidmt.pipeline.analysis.study import results as studies
@@ -23,7 +24,7 @@ def test_a_study_compares_each_cell_with_its_twin_and_reuses_runs(tmp_path):
         "study.masks=['none', 'progressive:2']",
         "study.seeds=[0, 1]",
     ]
-    result = vidmt_json("study", "-C", folder, *(f"--set={each}" for each in grid))
+    result = command_json("study", "-C", folder, *(f"--set={each}" for each in grid))
     assert [(row["system"], row["mask"], len(row["runs"])) for row in result["rows"]] == [
         (f"spatial-han ({stream})", mask, 2)
         for stream in ("motion", "objects")

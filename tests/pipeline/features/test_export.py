@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vidmt as package
-from tests.support.workspaces import vidmt_json, write_rows
+from tests.support.forks import command_json
+from tests.support.workspaces import write_rows
 from vidmt.errors import VidmtError
 from vidmt.pipeline.data.inputs import Inputs
 from vidmt.pipeline.features.exporting import export_features
@@ -39,7 +40,7 @@ def contents(folder):
 
 def test_a_folder_of_clips_goes_out_and_comes_back(tmp_path):
     _, values = filled(tmp_path / "w", {"-a": 2, "b.jpg": 1, "../up/c": 3, "none": 0})
-    result = vidmt_json("export", "motion", tmp_path / "out", "-C", tmp_path / "w")
+    result = command_json("export", "motion", tmp_path / "out", "-C", tmp_path / "w")
     assert result["clips"] == 3
     assert contents(tmp_path / "out") == contents(tmp_path / "w/in")
     assert sorted(each.name for each in tmp_path.iterdir()) == ["out", "w"]

@@ -8,8 +8,9 @@ import torch
 
 import vidmt as package
 from reference.agreement import cosines
+from tests.support.forks import command, command_json
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, outcomes, pipeline_in, vidmt, vidmt_json
+from tests.support.workspaces import clip_workspace, outcomes, pipeline_in
 from vidmt.errors import VidmtError
 from vidmt.models.extractors.appearance import Appearance
 from vidmt.pipeline.features.extract import inference
@@ -32,7 +33,7 @@ def test_files_need_no_settings_and_give_all_three_features(tmp_path):
     (tmp_path / "in/notes.txt").write_text("not a video")
     settings = [*SMALL, "features.motion.size=32", "features.objects.size=64"]
     settings += ["features.motion.weights=random", "features.objects.weights=random"]
-    done = vidmt(
+    done = command(
         "extract", tmp_path / "in", "-C", tmp_path / "out", *(f"--set={s}" for s in settings)
     )
     assert "empty.mp4: the file is empty" in done.stderr
@@ -45,8 +46,8 @@ def test_files_need_no_settings_and_give_all_three_features(tmp_path):
         assert store["long"].times.tolist() == [second + 0.5 for second in range(14)]
     assert store["long"].boxes.min() >= 0
     assert store["long"].boxes.max() <= 1
-    assert vidmt_json("status", "-C", tmp_path / "out")["reasons"]["corrupt"]["clips"] == 1
-    assert vidmt_json("gc", "-C", tmp_path / "out")["unused_stores"] == {}
+    assert command_json("status", "-C", tmp_path / "out")["reasons"]["corrupt"]["clips"] == 1
+    assert command_json("gc", "-C", tmp_path / "out")["unused_stores"] == {}
 
 
 def test_only_what_is_new_or_replaced_is_extracted(tmp_path):

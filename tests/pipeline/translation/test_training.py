@@ -8,7 +8,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support.workspaces import COMMAND, pipeline_in, vidmt, word_workspace, write_rows
+from tests.support.forks import command
+from tests.support.workspaces import COMMAND, pipeline_in, word_workspace, write_rows
 from vidmt.errors import VidmtError
 from vidmt.hyperparameters import TrainingConfig
 from vidmt.models.catalogue import FROM_SCRATCH
@@ -19,6 +20,8 @@ from vidmt.pipeline.translation.train.loader import Loader
 from vidmt.pipeline.translation.train.plan import make_plan
 from vidmt.pipeline.translation.train.sampler import BatchSampler
 from vidmt.storage.run_records import TrainerState
+
+NARROW = ("translator.width=96", "translator.embedding=96", "translator.feed_forward=192")
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def weights(folder):
 
 @pytest.mark.parametrize("model", FROM_SCRATCH)
 def test_every_model_learns_and_uses_the_video_if_it_has_one(folder, model):
-    steps = pipeline_in(folder, f"translator.model={model}", "training.steps=150")
+    steps = pipeline_in(folder, f"translator.model={model}", "training.steps=150", *NARROW)
     steps.train()
     scores = steps.evaluate()
     assert scores.all.bleu > 40
@@ -53,13 +56,14 @@ def test_a_killed_run_ends_with_the_weights_of_an_undisturbed_one(folder, tmp_pa
         "--set=training.steps=260",
         "--set=training.batch_size=4",
         "--set=training.bpe_dropout=0.1",
+        *(f"--set={each}" for each in NARROW),
     ]
     with subprocess.Popen([COMMAND, "train", "-C", folder, *settings]) as process:
         while process.poll() is None and not [*folder.glob("runs/*/checkpoint.safetensors")]:
             time.sleep(0.01)
         process.kill()
-    assert "Resuming" in vidmt("train", "-C", folder, *settings).stderr
-    vidmt("train", "-C", word_workspace(tmp_path / "undisturbed"), *settings)
+    assert "Resuming" in command("train", "-C", folder, *settings).stderr
+    command("train", "-C", word_workspace(tmp_path / "undisturbed"), *settings)
     torch.testing.assert_close(weights(folder), weights(tmp_path / "undisturbed"), atol=0, rtol=0)
 
 
@@ -140,8 +144,8 @@ def test_an_epoch_shows_every_sentence_once(group_by_clip, processes):
 
 
 def test_a_long_training_on_a_cpu_says_so_at_its_start_and_reports_to_a_file(folder):
-    command = [COMMAND, "train", "-C", folder, "--set=device=cpu", "--set=training.steps=9000000"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    line = [COMMAND, "train", "-C", folder, "--set=device=cpu", "--set=training.steps=9000000"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         try:
             lines = (line for line in process.stderr if not line.startswith("step"))
             name, advice, progress = islice(lines, 3)
@@ -160,16 +164,16 @@ def test_an_interrupted_run_saves_its_last_step_and_ends_as_an_undisturbed_one(
 ):
     chosen = ["steps=120", "eval_steps=40", "batch_size=4", f"processes={processes}"]
     settings = ["--set=device=cpu", *(f"--set=training.{each}" for each in chosen)]
-    command = [COMMAND, "train", "-C", folder, *settings]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    line = [COMMAND, "train", "-C", folder, *settings]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("step 40"))
         time.sleep(0.1)
         process.send_signal(getattr(signal, stop))
         said = process.stderr.read()
     assert "Traceback" not in said
     saved = re.search(r"Saved \S+ at step (\d+)", said)[1]
-    assert f"at step {saved}." in vidmt("train", "-C", folder, *settings).stderr
-    vidmt("train", "-C", word_workspace(tmp_path / "undisturbed"), *settings)
+    assert f"at step {saved}." in command("train", "-C", folder, *settings).stderr
+    command("train", "-C", word_workspace(tmp_path / "undisturbed"), *settings)
     torch.testing.assert_close(weights(folder), weights(tmp_path / "undisturbed"), atol=0, rtol=0)
 
 

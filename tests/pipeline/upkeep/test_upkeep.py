@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import vidmt as package
+from tests.support.forks import command
 from tests.support.videos import clock_video
-from tests.support.workspaces import clip_workspace, pipeline_in, vidmt, word_workspace
+from tests.support.workspaces import clip_workspace, pipeline_in, word_workspace
 from vidmt.errors import DamagedData
 from vidmt.pipeline.upkeep.doctor import examine
 from vidmt.pipeline.upkeep.gc import collect_garbage
@@ -60,8 +61,8 @@ def test_verify_fails_as_a_command_and_restores_a_stores_description(steps):
     (description,) = steps.workspace.stores.glob("*/zarr.json")
     before = description.read_bytes()
     description.write_text("{}")
-    vidmt("verify", "-C", steps.workspace.root, status=1)
-    vidmt("verify", "-C", steps.workspace.root, "--repair")
+    command("verify", "-C", steps.workspace.root, status=1)
+    command("verify", "-C", steps.workspace.root, "--repair")
     assert description.read_bytes() == before
 
 
@@ -110,7 +111,7 @@ def test_doctor_passes_a_good_set_up_and_names_each_fault(tmp_path, monkeypatch,
     ]
     clip_workspace(tmp_path, rows)
     monkeypatch.setenv("PATH", "")
-    done = vidmt(
+    done = command(
         "doctor", "-C", tmp_path, "--json", *(f"--set={each}" for each in faults), status=1
     )
     failed = {each["check"] for each in json.loads(done.stdout) if not each["ok"]}
