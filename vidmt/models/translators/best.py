@@ -17,7 +17,7 @@ from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.presets import BEST
 from vidmt.models.translators.spatial_han import SpatialAttention
 from vidmt.models.translators.transformer import Transformer
-from vidmt.models.translators.visual_prior import VisualPrior, clip_statistics, learn_prior
+from vidmt.models.translators.visual_prior import PriorLearner, VisualPrior
 from vidmt.records import InputSizes
 
 
@@ -88,11 +88,10 @@ class Best(Transformer):
         dev_bleu: Callable[[Tuning], float],
     ) -> Tuning:
         """Tries the coverage reward, and then the visual prior. On a tie the simpler is kept."""
-        pairs, statistics = [], {name: [] for name in self.streams}  # type: ignore[var-annotated]
+        pairs, learner = [], PriorLearner(len(self.output_bias))
         for source, target in train:
             pairs.append((source.tokens, target))
-            for name, video in source.videos.items():
-                statistics[name].append(clip_statistics(video, target, len(self.output_bias)))
+            learner.add(source, target)
 
         if self.config.coverage_length_penalties:
             sizes = self.sizes.source_vocabulary, self.sizes.target_vocabulary
@@ -105,12 +104,9 @@ class Best(Transformer):
             ]
         scores = [*map(dev_bleu, candidates)]
 
-        if statistics and all(statistics.values()):
+        if (priors := learner.priors()) and len(priors) == len(self.streams):
             chosen = candidates[scores.index(max(scores))]
-            tensors = chosen.tensors | {
-                name: learn_prior(*map(torch.cat, zip(*batches, strict=True)))
-                for name, batches in statistics.items()
-            }
+            tensors = chosen.tensors | priors
             for scale in self.config.video_scales:
                 choices = chosen.choices | {"visual_prior": True, "video_scale": scale}
                 candidates = [*candidates, Tuning(chosen.length_penalty, choices, tensors)]

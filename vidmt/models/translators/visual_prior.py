@@ -4,6 +4,8 @@ A linear map from a clip's mean features to how often its captions hold each tok
 closed form, it learns a rare object from fewer clips than a network does.
 """
 
+from collections import defaultdict
+
 import torch
 from torch import Tensor
 
@@ -30,6 +32,25 @@ def learn_prior(features: Tensor, shares: Tensor) -> Tensor:
     gram.diagonal().add_(RIDGE * gram.diagonal().mean() + 1e-6)
     weights = torch.linalg.solve(gram, centred.T @ (shares - usual))
     return torch.vstack([weights, usual - centre @ weights, usual])
+
+
+class PriorLearner:
+    """Takes the training batches one at a time, since their features would not fit in memory."""
+
+    def __init__(self, vocabulary: int) -> None:
+        self._vocabulary = vocabulary
+        self._statistics: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+
+    def add(self, source: Source, target: Tensor) -> None:
+        for name, video in source.videos.items():
+            self._statistics[name].append(clip_statistics(video, target, self._vocabulary))
+
+    def priors(self) -> dict[str, Tensor]:
+        """For each stream that some clip had."""
+        return {
+            name: learn_prior(*map(torch.cat, zip(*batches, strict=True)))
+            for name, batches in self._statistics.items()
+        }
 
 
 class VisualPrior:

@@ -145,9 +145,7 @@ class Pretrained(IncrementalModel):
         videos = {name: self.adapters[name].encode(video) for name, video in source.videos.items()}
         encoder = self.network.get_encoder()
         words = encoder.embed_tokens(self.base_ids[source.tokens])
-        words = words * getattr(
-            encoder, "embed_scale", 1
-        )  # Marian's embedding does not scale itself
+        words = words * getattr(encoder, "embed_scale", 1)  # Marian's does not scale itself
         words = self._add_video("embeddings", words, videos)
         with faster_kernels(words):
             text = encoder(inputs_embeds=words, attention_mask=source.mask.long()).last_hidden_state

@@ -1,27 +1,22 @@
 """`best`'s visual prior, over only the tokens of the training targets: a base has too many."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor
 
 from vidmt.models.translators.inputs import PAD, Batch, Source
-from vidmt.models.translators.visual_prior import VisualPrior, clip_statistics, learn_prior
+from vidmt.models.translators.visual_prior import PriorLearner, VisualPrior
 
 TOKENS = "tokens"  # the name of their ids, beside each stream's table
 
 
 def learn_priors(train: Iterable[Batch], targets: list[int]) -> dict[str, Tensor]:
-    tokens, statistics = torch.tensor([PAD, *targets]), defaultdict(list)
+    tokens = torch.tensor([PAD, *targets])
+    learner = PriorLearner(len(tokens))
     for source, target in train:
-        places = torch.searchsorted(tokens, target)
-        for name, video in source.videos.items():
-            statistics[name].append(clip_statistics(video, places, len(tokens)))
-    return {TOKENS: tokens} | {
-        name: learn_prior(*map(torch.cat, zip(*batches, strict=True)))
-        for name, batches in statistics.items()
-    }
+        learner.add(source, torch.searchsorted(tokens, target))
+    return {TOKENS: tokens} | learner.priors()
 
 
 class PartialPrior(VisualPrior):

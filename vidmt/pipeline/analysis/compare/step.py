@@ -28,7 +28,7 @@ def compare_systems(
     if not sentences[0].target:
         raise VidmtError(f"{corpus.key(split)} has no references to compare with")
     check_languages(sentences, corpus.source, corpus.target)
-    metrics = text_metrics(corpus.target, tokenize) | ({"comet": comet} if comet else {})
+    metrics = text_metrics(corpus.target, tokenize, comet)
     # A wrong name or file shows now, and not after other runs have translated.
     found = [(str(name), _find(inputs, str(name), split)) for name in systems]
     outputs = [

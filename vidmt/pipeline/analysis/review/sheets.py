@@ -78,7 +78,12 @@ def _systems(workspace: Workspace, kind: str, names: list[str]) -> list[Run]:
     runs = [workspace.runs.find(name) for name in names]
     if wanted and not runs:
         runs.append(workspace.runs.find())
-    if len(runs) == 1 and wanted == 2 and (twin := runs[0].twin):
+    if len(runs) == 1 and wanted == 2:
+        if not (twin := runs[0].twin):
+            raise VidmtError(
+                f"a sheet of kind 'ab' takes 2 different runs, and {runs[0].name} has no twin; "
+                "name each with --run, or let `vidmt run` train the twin"
+            )
         runs.append(twin)
     if len({run.name for run in runs}) != wanted or len(runs) != wanted:
         raise VidmtError(

@@ -52,7 +52,7 @@ class ReferenceFiles(NamedTuple):
         if comet and not self.source:
             raise VidmtError("COMET also reads the source sentences; give their file as --source")
         language = self.language or unspaced_language([each.target or "" for each in sentences])
-        return text_metrics(language or "en", tokenize) | ({"comet": comet} if comet else {})
+        return text_metrics(language or "en", tokenize, comet)
 
 
 def score_files(

@@ -24,10 +24,6 @@ def default_tokenizer(language: str) -> str:
     return "char" if written_without_spaces(language) else "13a"
 
 
-def bleu_metric(language: str) -> BLEU:
-    return BLEU(tokenize=default_tokenizer(language), force=True)
-
-
 def reference_streams(references: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:
     """From each sentence's references to sacreBLEU's lists, with None where one has fewer."""
     return [*zip_longest(*references)]
@@ -138,7 +134,14 @@ class Chrf(_NgramMetric):
         return 100 * ((1 + weight) * precision * recall / divisor)
 
 
-def text_metrics(language: str, tokenize: str | None = None) -> dict[str, Metric]:
-    """Those that are always given, by their field in `Scores`."""
-    metrics = {"bleu": Bleu(tokenize or default_tokenizer(language)), "chrf": Chrf()}
-    return {**metrics, **({"bleu_zh": Bleu("zh")} if primary(language) == "zh" else {})}
+def text_metrics(
+    language: str, tokenize: str | None = None, comet: Metric | None = None
+) -> dict[str, Metric]:
+    """By their field in `Scores`."""
+    metrics = {
+        "bleu": Bleu(tokenize or default_tokenizer(language)),
+        "chrf": Chrf(),
+        "bleu_zh": Bleu("zh") if primary(language) == "zh" else None,
+        "comet": comet,
+    }
+    return {name: metric for name, metric in metrics.items() if metric}

@@ -81,7 +81,7 @@ def evaluate(
     evaluation = Evaluation(**saved["result"] | {"subset": inputs.subset(split)})
     if comet and evaluation.all:
         comet.known |= saved.get("comet", {})
-        metrics = text_metrics(run.spec.target) | {"comet": comet}
+        metrics = text_metrics(run.spec.target, comet=comet)
         signatures = evaluation.signatures | {"comet": comet.signature(sentences)}
         scores = score_groups(sentences, translations, contrasts, metrics)
         evaluation = evaluation.model_copy(update={**scores, "signatures": signatures})

@@ -1,7 +1,6 @@
 """A plan's sentences as the model reads them."""
 
 from vidmt.errors import VidmtError
-from vidmt.pipeline.translation.evaluate.metrics import reference_streams
 from vidmt.pipeline.translation.train.plan import Plan
 from vidmt.pipeline.translation.train.sampler import BatchSampler
 from vidmt.pipeline.translation.translate.system import System
@@ -13,7 +12,7 @@ class TrainingData:
     def __init__(self, plan: Plan, system: System, quiet: bool = False) -> None:
         config, self.stores, self.language = plan.spec.training, plan.stores, plan.spec.target
         self.dev = system.examples(plan.dev, plan.stores)
-        self.references = reference_streams([each.references for each in plan.dev])
+        self.dev_sentences = plan.dev
 
         examples, limit = system.examples(plan.train, plan.stores), config.max_length
         rows = [

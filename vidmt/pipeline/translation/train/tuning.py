@@ -10,7 +10,7 @@ from vidmt.models.hardware import release_freed_memory
 from vidmt.models.translators.base import Tuning
 from vidmt.models.translators.inputs import Batch
 from vidmt.pipeline.translation.batches import collate, pad
-from vidmt.pipeline.translation.evaluate.metrics import bleu_metric
+from vidmt.pipeline.translation.evaluate.metrics import Bleu, default_tokenizer
 from vidmt.pipeline.translation.run_tensors import serialize
 from vidmt.pipeline.translation.train.data import TrainingData
 from vidmt.pipeline.translation.translate.search import EnsembleMember, search
@@ -27,7 +27,8 @@ def dev_bleu(system: System, data: TrainingData, beam: int = SearchSettings().be
     found = search([EnsembleMember(system, data.dev, data.stores)], SearchSettings(beam=beam))
     release_freed_memory()
     texts = [best.text for best, *_ in found]
-    return bleu_metric(data.language).corpus_score(texts, data.references).score
+    bleu = Bleu(default_tokenizer(data.language))
+    return bleu.score(bleu.statistics(data.dev_sentences, [texts]).sum(axis=0)).item()
 
 
 @torch.no_grad()
