@@ -13,10 +13,10 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from benchmarks.measure import Row, alternately, seconds
 from vidmt.models.hardware import autocast, keep_freed_memory, working_dtype
 from vidmt.models.translators import best, muon
+from vidmt.models.translators.cross_entropy import MIN_TAILR_WEIGHT, cross_entropy
 from vidmt.models.translators.gru import BiGru
 from vidmt.models.translators.inputs import PAD
 from vidmt.models.translators.layers import Dropout
-from vidmt.models.translators.loss import MIN_TAILR_WEIGHT, cross_entropy
 from vidmt.models.translators.multi_head import MultiHead
 from vidmt.models.translators.shared_weights import SharedWeight
 from vidmt.records import InputSizes

@@ -129,6 +129,28 @@ def test_tailr_weighs_each_token_by_its_probability():
     )
 
 
+def test_the_encoder_is_asked_for_exactly_the_words_that_it_was_not_shown():
+    model, (source, target) = tiny_model("best", [], "none"), random_batch([], 0)
+    shown, states = [], []
+    model.source_embedding.register_forward_pre_hook(lambda _, given: shown.extend(given))
+    model.encoder_norm.register_forward_pre_hook(lambda _, given: states.extend(given))
+    _, loss = model.training_outputs(source, target, TrainingConfig(word_dropout=0.25))
+    hidden = shown[0] != source.tokens
+    assert 0 < hidden.sum() < (source.tokens > END).sum()
+    logits = model.masked_lm.norm(states[0][hidden]) @ model.source_embedding.weight.T
+    wanted = torch.nn.functional.cross_entropy(logits, source.tokens[hidden], reduction="sum")
+    torch.testing.assert_close(loss, wanted)
+
+
+@pytest.mark.parametrize("word_dropout", [0, 1e-9])
+def test_with_no_word_hidden_the_masked_lm_adds_nothing(word_dropout):
+    model, batch = tiny_model("best", [], "none"), random_batch([], 0)
+    with torch.autocast(batch[1].device.type, torch.bfloat16):
+        loss = summed_loss(model, *batch, TrainingConfig(word_dropout=word_dropout))
+        torch.testing.assert_close(loss, summed_loss(model, *batch))
+    loss.backward()
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
     outputs = Dropout(0.25)(torch.ones(999, 333))

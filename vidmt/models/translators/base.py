@@ -1,15 +1,15 @@
 """The base class of every translator: what training and search ask of it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from vidmt.hyperparameters import ModelConfig
-from vidmt.models.translators.inputs import BEGIN, Batch, Source
+from vidmt.hyperparameters import ModelConfig, TrainingConfig
+from vidmt.models.translators.inputs import BEGIN, Batch, Source, drop_words
 from vidmt.models.translators.linear import linear
 from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.presets import Preset
@@ -140,6 +140,22 @@ class TranslationModel(nn.Module):
 
     def expect_targets(self, tokens: list[int]) -> None:
         """Optional: is told, before the first step, every token that the training targets hold."""
+
+    def training_outputs(
+        self, source: Source, target: Tensor, config: TrainingConfig
+    ) -> tuple[Tensor, Tensor | float]:
+        """Optional: a model may add a loss of its own. This one only applies word dropout.
+
+        Args:
+            source: A training batch, with no words dropped.
+            target: Its translations, [B, T].
+            config: The run's training settings.
+
+        Returns:
+            The outputs of `forward`, and an auxiliary loss that is summed over the batch.
+        """
+        source = replace(source, tokens=drop_words(source.tokens, config.word_dropout))
+        return self(source, drop_words(target, config.word_dropout)), 0.0
 
     def training_logits(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Optional: a model may be trained on a part of its vocabulary.

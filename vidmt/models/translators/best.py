@@ -7,12 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from vidmt.models.translators.base import LogitsProcessor, Tuning
+from vidmt.hyperparameters import TrainingConfig
+from vidmt.models.translators.base import LogitsProcessor, Tuning, shift_right
 from vidmt.models.translators.configs import BestConfig
 from vidmt.models.translators.coverage import CoverageReward, learn_lexicon
 from vidmt.models.translators.incremental import Memories, Trace, record
-from vidmt.models.translators.inputs import Batch, Source, Video, masked_mean
+from vidmt.models.translators.inputs import PAD, Batch, Source, Video, drop_words, masked_mean
 from vidmt.models.translators.layers import Dropout
+from vidmt.models.translators.masked_lm import HIDDEN_FACTOR, MaskedLmHead
 from vidmt.models.translators.memory import Memory
 from vidmt.models.translators.presets import BEST
 from vidmt.models.translators.spatial_han import SpatialAttention
@@ -62,6 +64,8 @@ class Best(Transformer):
     def __init__(self, config: BestConfig, sizes: InputSizes) -> None:
         super().__init__(config, sizes)
         self.config, self.sizes = config, sizes
+        if config.masked_lm:
+            self.masked_lm = MaskedLmHead(config.width, sizes.source_vocabulary)
         self.streams: Any = nn.ModuleDict(
             {name: GatedVideo(name, width, config) for name, width in sizes.streams.items()}
         )
@@ -80,6 +84,19 @@ class Best(Transformer):
                 seen = stream.attend(name, words, context[name], trace)
                 words = words.add(seen, alpha=self.video_scale)
         return words
+
+    def training_outputs(
+        self, source: Source, target: Tensor, config: TrainingConfig
+    ) -> tuple[Tensor, Tensor | float]:
+        if not (self.config.masked_lm and config.word_dropout):
+            return super().training_outputs(source, target, config)
+        tokens = drop_words(source.tokens, HIDDEN_FACTOR * config.word_dropout)
+        videos = self.encode_video(source)
+        text = self.encode_text(replace(source, tokens=tokens), videos)
+        context = self.project_memories(text, source.mask, videos)
+        outputs = self.decode(context, shift_right(drop_words(target, config.word_dropout)))
+        hidden = source.tokens.masked_fill(tokens == source.tokens, PAD)
+        return outputs, self.masked_lm(text, hidden, self.source_embedding.weight, config)
 
     def tune(
         self,

@@ -60,6 +60,7 @@ class VgtShallowConfig(VgtConfig):
 class BestConfig(TransformerConfig):
     video_fields = frozenset({"feature_dropout", "pooled_video", "video_scales"})
 
+    masked_lm: bool = False  # the encoder learns to predict the words that word dropout hides
     feature_dropout: Rate = 0.0
     pooled_video: bool = False  # the first decoder layer gets the mean of a clip's features
     # Candidates that are tried on dev when training ends.

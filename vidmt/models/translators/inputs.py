@@ -110,3 +110,11 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     mask = mask[..., None]
     total = values.masked_fill(~mask, 0).sum(dim=(1, 2), dtype=torch.float32)
     return total / mask.sum(dim=(1, 2)).clamp(min=1)
+
+
+def drop_words(tokens: Tensor, rate: float) -> Tensor:
+    """Word dropout: that share of the words becomes the unknown token."""
+    if not rate:
+        return tokens
+    dropped = torch.rand(tokens.shape, device=tokens.device) < rate
+    return tokens.masked_fill(dropped & (tokens > END), UNKNOWN)

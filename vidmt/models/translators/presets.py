@@ -105,6 +105,7 @@ BEST_SMALL = Preset(
         heads=4,
         feed_forward=384,
         dropout=0.2,
+        masked_lm=True,
         feature_dropout=0.3,
         pooled_video=True,
         coverage_length_penalties=(0.1, 0.25, 0.4),

@@ -59,12 +59,20 @@ class Transformer(IncrementalModel):
         return self.dropout(norm(words) if norm else words)
 
     def encode(self, source: Source) -> Memories:
-        mask, videos = source.mask, self.encode_video(source)
+        videos = self.encode_video(source)
+        return self.project_memories(self.encode_text(source, videos), source.mask, videos)
+
+    def encode_text(self, source: Source, videos: Memories) -> Tensor:
+        """The last encoder layer's states, [B, N, D]."""
+        mask = source.mask[:, None, None]
         text = self.embed(self.source_embedding(source.tokens), self.source_norm)
         rotate = Rotation(text, self.heads) if self.rotary else None
         for depth, feed_forward in enumerate(self.encoder_feed):
-            text = self.encoder_self[depth](text, mask[:, None, None], rotate)
+            text = self.encoder_self[depth](text, mask, rotate)
             text = feed_forward(self.in_encoder(depth, text, videos))
+        return text
+
+    def project_memories(self, text: Tensor, mask: Tensor, videos: Memories) -> Memories:
         text = self.after_encoder(self.encoder_norm(text), mask, videos)
         return videos | {
             f"text {depth}": block.attention.project_kv(text, mask)

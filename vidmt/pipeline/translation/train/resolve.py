@@ -47,6 +47,8 @@ def resolve_model(config: Config, parent: RunSpec | None, root: Path) -> ModelCo
     preset, ignored = _preset(config).model, ignored_settings(config)
     fields = preset.model_dump()
     if parent:
+        # A field that is newer than the parent has its plain default there, and not the preset's.
+        fields |= type(preset).model_construct().model_dump(exclude=set(preset.video_fields))
         fields |= {name: value for name, value in parent.model_settings.items() if name in fields}
     given = config.translator.model_extra or {}
     fields |= {name: value for name, value in given.items() if name not in ignored}
