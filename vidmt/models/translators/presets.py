@@ -115,7 +115,9 @@ BEST_SMALL = Preset(
         update={
             "learning_rate": 1e-2,
             "vocabulary": "joint",
+            "merges": 2000,
             "word_dropout": 0.05,
+            "bpe_dropout": 0.04,
             "video_dropout": 0.3,
             "length_penalties": (1.2,),
         }
@@ -126,7 +128,13 @@ BEST_PAPER = Preset(
         update={"width": 512, "layers": 6, "heads": 8, "feed_forward": 1024}
     ),
     BEST_SMALL.training.model_copy(
-        update={"learning_rate": 3e-3, "batch_size": 512, "vocabulary": "bpe", "merges": 8000}
+        update={
+            "learning_rate": 3e-3,
+            "batch_size": 512,
+            "vocabulary": "bpe",
+            "merges": 8000,
+            "bpe_dropout": 0.0,
+        }
     ),
 )
 BEST = {"paper": BEST_PAPER, "small": BEST_SMALL}
