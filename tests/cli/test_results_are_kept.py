@@ -126,6 +126,6 @@ def test_a_gpu_that_torch_cannot_use_is_not_passed_over_in_silence(folder, tmp_p
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
-    command = ("translate", "A red bin.", "-C", folder)
-    assert "device = 'cpu'" in command(*command, status=1).stderr
-    command(*command, "--set", "device=cpu")
+    translate = ("translate", "A red bin.", "-C", folder)
+    assert "device = 'cpu'" in command(*translate, status=1).stderr
+    command(*translate, "--set", "device=cpu")
