@@ -1,7 +1,6 @@
 """The manual's own translator and extractor, from a package outside the checkout."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -10,14 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.forks import command, command_json
+from tests.support.manual import code_blocks
 from tests.support.paths import DOCS
 from tests.support.videos import clock_video
 from tests.support.workspaces import write_rows
 
-PAGE = (DOCS / "extending.md").read_text()
-(SETTINGS,), (TRANSLATOR, EXTRACTOR, _) = (
-    re.findall(rf"```{language}\n(.*?)```", PAGE, re.S) for language in ("toml", "python")
-)
+(SETTINGS,) = code_blocks(DOCS / "extending.md", "toml")
+TRANSLATOR, EXTRACTOR, _ = code_blocks(DOCS / "extending.md", "python")
 REST = """
 [corpus]
 train = "train.jsonl"

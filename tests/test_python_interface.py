@@ -1,10 +1,10 @@
 import inspect
-import re
 
 import numpy as np
 import pytest
 
 import vidmt
+from tests.support.manual import code_blocks
 from tests.support.paths import DOCS
 from tests.support.videos import clock_video
 from tests.support.workspaces import clip_workspace, write_rows
@@ -24,8 +24,8 @@ def test_the_manuals_page_runs_as_it_is_written(tmp_path, monkeypatch):
     (tmp_path / "clip.mp4").symlink_to(folder / "clips/d.mp4")
     monkeypatch.chdir(tmp_path)
 
-    page, names = (DOCS / "python.md").read_text(), {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
+    names = {}
+    exec("\n".join(code_blocks(DOCS / "python.md", "python")), names)
     assert names["result"].fetch.fetched == 4
     assert names["result"].twin.run in [each.run for each in names["pipeline"].runs()]
     alone = vidmt.extract_features(

@@ -1,4 +1,3 @@
-import re
 import shutil
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.manual import code_blocks
 from tests.support.paths import DOCS
 from vidmt.errors import DamagedData, VidmtError
 from vidmt.records import Features, Recipe
@@ -70,8 +70,7 @@ def test_a_batch_is_read_into_a_larger_array(tmp_path):
 def test_the_documented_zarr_reader_gets_the_newest_entry(tmp_path):
     write(tmp_path, {"other": features(7), "clip": features(3, 1)})
     write(tmp_path, {"more": features(2), "clip": features(20, 2)})
-    page = (DOCS / "store.md").read_text()
-    (code,) = re.findall(r"```python\n(import .*?)```", page, re.DOTALL)
+    (code,) = code_blocks(DOCS / "store.md", "python")
     names = {}
     exec(code, names)
     assert len(code.strip().splitlines()) <= 10

@@ -47,6 +47,10 @@ def examples(page):
     return [(language, text) for language, text in blocks if language not in ("", "text")]
 
 
+def code_blocks(page, language):
+    return [text for its_language, text in examples(page) if its_language == language]
+
+
 def add_settings(folder, settings):
     def merged(old, new):
         if not (isinstance(old, dict) and isinstance(new, dict)):

@@ -3,12 +3,13 @@
 import re
 import shlex
 
+from tests.support.manual import code_blocks
 from tests.support.workspaces import vidmt
 
 
 def check_transcripts(page, folder):
     """Each command must print what the page shows, up to any "...", but for figures and hashes."""
-    blocks = "".join(re.findall(r"```console\n(.*?)```", page.read_text(), re.S))
+    blocks = "".join(code_blocks(page, "console"))
     transcripts = re.findall(r"^\$ vidmt (.*)\n((?:(?!\$).*\n)*)", blocks, re.M)
     assert transcripts
     for command, shown in transcripts:

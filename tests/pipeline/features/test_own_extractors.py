@@ -10,6 +10,7 @@ import timm
 import torch
 
 from reference.agreement import cosines
+from tests.support.manual import code_blocks
 from tests.support.notices import record_notices
 from tests.support.paths import DOCS, TESTS
 from tests.support.videos import clock_video, sampled
@@ -48,8 +49,7 @@ def test_extractors_from_outside_fill_all_three_stores_and_print_no_result(tmp_p
 
 
 def test_the_manuals_extractor_works(tmp_path, monkeypatch):
-    manual = (DOCS / "extending.md").read_text()
-    code = manual.partition("# mylab/regnet.py\n")[2].partition("```")[0]
+    *_, code = code_blocks(DOCS / "extending.md", "python")
     (tmp_path / "manuals_lab.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
     store = extract(tmp_path, "model=manuals_lab:Mine", "weights=random")
